@@ -1,0 +1,145 @@
+//! One GGUF file.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use bstr::BStr;
+use memmap2::Mmap;
+
+use super::header::Header;
+use super::{Encoding, Tensor, Value, Warning, warning};
+use crate::{Cause, Error, Result};
+
+/// One GGUF file, checked on opening. Keys, values and tensors borrow from its bytes.
+pub struct Gguf {
+    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
+    path: Option<PathBuf>,
+    pub(super) header: Header,
+    /// False if damage leaves it open which bytes belong to which tensor.
+    pub(super) layout_is_sound: bool,
+    /// Table positions in order of name, sorted on the first look-up.
+    by_name: OnceLock<Vec<usize>>,
+}
+
+impl Gguf {
+    /// Maps a file and checks its header. The file must not change while it is open.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        whole(Self::open_partial(path)?)
+    }
+
+    /// Opens as much of a damaged file as can be read, and gives the first fault beside it.
+    ///
+    /// If only the data is cut short, the tensors before the cut can be decoded. It is an error if the file
+    /// cannot be read at all or is not GGUF.
+    pub fn open_partial(path: impl AsRef<Path>) -> Result<(Self, Option<Error>)> {
+        let path = path.as_ref();
+        let map = map(path).map_err(|error| Error::from(error).in_file(Some(path)))?;
+        Self::parse(Box::new(map), Some(path))
+    }
+
+    /// Reads a file that is already in memory.
+    pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
+        whole(Self::parse(Box::new(bytes), None)?)
+    }
+
+    fn parse(
+        bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
+        path: Option<&Path>,
+    ) -> Result<(Self, Option<Error>)> {
+        let file = (*bytes).as_ref();
+        let mut header = Header::start(file).map_err(|error| error.in_file(path))?;
+        let damage = header.finish(file).err().map(|error| error.in_file(path));
+        let layout_is_sound =
+            matches!(damage.as_ref().map(Error::cause), None | Some(Cause::TruncatedData { .. }));
+        let path = path.map(Path::to_owned);
+        Ok((Self { bytes, path, header, layout_is_sound, by_name: OnceLock::new() }, damage))
+    }
+
+    /// Where the file was opened from.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// The whole file.
+    pub fn bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+
+    /// The version and byte order.
+    pub fn encoding(&self) -> Encoding {
+        self.header.encoding
+    }
+
+    /// What tensor offsets are multiples of.
+    pub fn alignment(&self) -> u64 {
+        self.header.alignment
+    }
+
+    /// Where the tensor data starts; 0 if [`Self::open_partial`] could not reach the end of the header.
+    pub fn data_offset(&self) -> u64 {
+        self.header.data_offset()
+    }
+
+    /// The keys and their values, in file order.
+    pub fn metadata(&self) -> impl ExactSizeIterator<Item = (&BStr, Value<'_>)> {
+        self.header.keys.iter().map(|&position| {
+            let (key, ty, cursor) = self.header.key_at(self.bytes(), position);
+            (key, Value::read(cursor, ty).expect("values are checked on opening"))
+        })
+    }
+
+    /// The value of a key, found by going through the keys.
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Value<'_>> {
+        self.metadata().find(|(name, _)| *name == key.as_ref()).map(|(_, value)| value)
+    }
+
+    /// The tensors, in file order.
+    pub fn tensors(&self) -> impl ExactSizeIterator<Item = Tensor<'_>> + Clone {
+        self.header.tensors.iter().map(|&position| Tensor::new(self, position))
+    }
+
+    /// The tensor at this index of the table.
+    pub fn tensor_at(&self, index: usize) -> Option<Tensor<'_>> {
+        self.header.tensors.get(index).map(|&position| Tensor::new(self, position))
+    }
+
+    /// The tensor of this name.
+    pub fn tensor(&self, name: impl AsRef<[u8]>) -> Option<Tensor<'_>> {
+        let name_at = |position: &usize| &**Tensor::new(self, *position).name();
+        let by_name = self.by_name.get_or_init(|| {
+            let mut positions = self.header.tensors.clone();
+            positions.sort_by_cached_key(name_at);
+            positions
+        });
+        let found = by_name.binary_search_by_key(&name.as_ref(), name_at).ok()?;
+        Some(Tensor::new(self, by_name[found]))
+    }
+
+    /// What is odd about the file, once for each kind. This reads every string, which opening does not.
+    pub fn warnings(&self) -> Vec<Warning> {
+        warning::find(self)
+    }
+}
+
+impl std::fmt::Debug for Gguf {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Gguf").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+/// Makes damage an error.
+pub(super) fn whole<T>((opened, damage): (T, Option<Error>)) -> Result<T> {
+    damage.map_or(Ok(opened), Err)
+}
+
+#[expect(unsafe_code)]
+fn map(path: &Path) -> io::Result<Mmap> {
+    // Opening a pipe would block, and neither a pipe nor a folder can be mapped.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+    }
+    // SAFETY: the map is only read, and `open` tells its callers that the file must not change meanwhile.
+    unsafe { Mmap::map(&File::open(path)?) }
+}

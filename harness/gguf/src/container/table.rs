@@ -1,0 +1,105 @@
+//! The tensor table: what an entry says, and whether the entries fit together in the file.
+
+use bstr::BStr;
+
+use super::MAX_DIMS;
+use super::cursor::Cursor;
+use super::header::Header;
+use crate::error::quoted;
+use crate::{Cause, Error, Result, TensorType};
+
+/// ggml counts in signed 64-bit integers.
+const LARGEST: u64 = i64::MAX as u64;
+
+#[derive(Clone, Copy)]
+pub(super) struct TensorEntry<'a> {
+    /// Where the entry starts in the file.
+    pub position: usize,
+    pub name: &'a BStr,
+    pub n_dims: usize,
+    /// Padded with ones.
+    pub ne: [u64; MAX_DIMS],
+    pub type_id: u32,
+    /// From the start of the data section.
+    pub offset: u64,
+    /// Known if the type is.
+    pub n_bytes: Option<u64>,
+}
+
+impl<'a> TensorEntry<'a> {
+    pub fn read(cursor: &mut Cursor<'a>) -> Result<Self> {
+        let position = cursor.position();
+        let name = cursor.string()?;
+        Self::read_after_name(cursor, position, name).map_err(|error| error.in_tensor(name))
+    }
+
+    fn read_after_name(cursor: &mut Cursor, position: usize, name: &'a BStr) -> Result<Self> {
+        let shape_position = cursor.position();
+        let n_dims = cursor.u32()?;
+        let mut ne = [1; MAX_DIMS];
+        let too_many = || Cause::TooManyDimensions(n_dims).at(shape_position);
+        for length in ne.get_mut(..n_dims as usize).ok_or_else(too_many)? {
+            *length = cursor.length()?;
+        }
+        let (type_id, offset) = (cursor.u32()?, cursor.u64()?);
+        let n_bytes = byte_size(TensorType::from_id(type_id), &ne)
+            .map_err(|cause| cause.at(shape_position).with_type_id(type_id))?;
+        Ok(Self { position, name, n_dims: n_dims as usize, ne, type_id, offset, n_bytes })
+    }
+
+    pub fn error(&self, cause: Cause) -> Error {
+        cause.at(self.position).in_tensor(self.name)
+    }
+}
+
+/// The bytes that a tensor of this shape takes, if its type is known.
+pub(super) fn byte_size(ty: Option<TensorType>, ne: &[u64]) -> Result<Option<u64>, Cause> {
+    // Zeros count as ones here, so that no stride or count of rows can overflow either.
+    let product = |first: u64, rest: &[u64]| {
+        let bounded =
+            |product: u64, &length: &u64| product.checked_mul(length.max(1)).filter(|&n| n <= LARGEST);
+        let nonzero = [first].iter().chain(rest).try_fold(1, bounded).ok_or(Cause::SizeOverflow)?;
+        Ok(if ne.contains(&0) { 0 } else { nonzero })
+    };
+    let (&row, outer) = ne.split_first().unwrap_or((&1, &[]));
+    product(row, outer)?;
+    let Some(ty) = ty else { return Ok(None) };
+    if row % ty.block_len() as u64 != 0 {
+        return Err(Cause::PartialBlock { ty, row });
+    }
+    product((row / ty.block_len() as u64).saturating_mul(ty.block_bytes() as u64), outer).map(Some)
+}
+
+/// Checks that every tensor is aligned, apart from the others, and inside the file.
+pub(super) fn check_layout(header: &Header, file: &[u8]) -> Result<()> {
+    let alignment = header.alignment;
+    let mut extents = Vec::with_capacity(header.tensors.len());
+    for &position in &header.tensors {
+        let entry = header.entry_at(file, position);
+        let offset = entry.offset;
+        let start = header.data_offset().saturating_add(offset);
+        // A tensor of an unknown type has at least a first byte.
+        let end = start.saturating_add(entry.n_bytes.unwrap_or((!entry.ne.contains(&0)).into()));
+        if end > LARGEST {
+            return Err(entry.error(Cause::OffsetOverflow(offset)));
+        }
+        if !offset.is_multiple_of(alignment) {
+            return Err(entry.error(Cause::UnalignedOffset { offset, alignment }));
+        }
+        if start < end {
+            extents.push((start, end, position));
+        }
+    }
+    extents.sort_unstable();
+    if let Some(&[(.., first), (.., second)]) = extents.windows(2).find(|pair| pair[0].1 > pair[1].0) {
+        let (first, second) = (header.entry_at(file, first), header.entry_at(file, second));
+        return Err(second.error(Cause::Overlap(quoted(first.name))).with_type_id(first.type_id));
+    }
+    match extents.last() {
+        Some(&(_, expected, last)) if expected > file.len() as u64 => {
+            let cause = Cause::TruncatedData { missing: expected - file.len() as u64, expected };
+            Err(cause.at(file.len()).with_type_id(header.entry_at(file, last).type_id))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,244 @@
+//! The vocabulary that kernels are written in. Only here does the instruction set show.
+//!
+//! Everything is `#[inline(always)]`: a function left out of line is compiled without the level's instructions.
+
+pub(crate) use fearless_simd::prelude::*;
+pub(crate) use fearless_simd::{
+    f32x16, i8x16, i8x32, i8x64, i32x16, u8x16, u8x32, u8x64, u16x16, u16x32, u32x4, u32x8, u32x16,
+};
+
+#[cfg(target_arch = "x86_64")]
+use super::x86;
+
+/// Sixteen values: what kernels produce at a time.
+pub type Row = [f32; 16];
+
+/// Repeats a statement for `0..4` or `0..16`, so that offsets and shifts computed from the index are constants.
+macro_rules! unroll {
+    ($index:ident in 4 => $body:expr) => { unroll!($index in [0 1 2 3] $body) };
+    ($index:ident in 16 => $body:expr) => { unroll!($index in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] $body) };
+    ($index:ident in [$($value:literal)*] $body:expr) => { $({ let $index: usize = $value; $body; })* };
+}
+
+/// `std::array::from_fn` for constants, with numbers or arrays of them for items.
+macro_rules! table {
+    (|$index:ident| $item:expr) => {{
+        let mut table = $crate::decode::lanes::zeros();
+        let mut $index = 0;
+        while $index < table.len() {
+            table[$index] = $item;
+            $index += 1;
+        }
+        table
+    }};
+}
+
+pub(crate) use {table, unroll};
+
+/// An array of zeros whose type is inferred.
+pub const fn zeros<T: bytemuck::Zeroable, const N: usize>() -> [T; N] {
+    bytemuck::zeroed()
+}
+
+/// Reads a little-endian number or an array at a byte offset.
+#[inline(always)]
+pub fn read<T: bytemuck::Pod>(block: &[u8], offset: usize) -> T {
+    bytemuck::pod_read_unaligned(&block[offset..offset + size_of::<T>()])
+}
+
+/// Reads a vector at a byte offset.
+#[inline(always)]
+pub fn load<S: Simd, V: SimdBase<S, Array: bytemuck::Pod>>(simd: S, block: &[u8], offset: usize) -> V {
+    V::load_array(simd, read(block, offset))
+}
+
+/// Keeps an array in memory. Widening or broadcasting from there is part of a load, while from a register it
+/// costs a shuffle, and shuffles are what kernels run out of.
+#[inline(always)]
+pub fn in_memory<T: ?Sized>(array: &T) -> &T {
+    std::hint::black_box(array);
+    array
+}
+
+/// Sixteen f16 as floats.
+#[inline(always)]
+pub fn halves<S: Simd>(halves: u16x16<S>) -> f32x16<S> {
+    let simd = halves.simd;
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512() {
+        return x86::halves_avx512(avx512, *halves).simd_into(simd);
+    } else if let Some(avx2) = simd.level().as_avx2() {
+        return x86::halves_avx2(avx2, *halves).simd_into(simd);
+    }
+    let (low, high) = halves.widen();
+    let bits: i32x16<S> = low.combine(high).bitcast();
+    let magnitude = bits & 0x7FFF;
+    let subnormal = magnitude.to_float::<f32x16<S>>() * (1.0 / (1 << 24) as f32);
+    let rebias =
+        magnitude.simd_ge(0x7C00).select(i32x16::splat(simd, 255 - 31), i32x16::splat(simd, 127 - 15));
+    let unsigned = magnitude.simd_lt(0x400).select(subnormal.bitcast(), (magnitude << 13) + (rebias << 23));
+    (unsigned | ((bits ^ magnitude) << 16)).bitcast()
+}
+
+/// The f16 at a byte offset, in every lane.
+#[inline(always)]
+pub fn half<S: Simd>(simd: S, block: &[u8], offset: usize) -> f32x16<S> {
+    halves(u16x16::splat(simd, read(block, offset)))
+}
+
+/// Sixteen signed bytes as integers.
+#[inline(always)]
+fn widen<S: Simd>(bytes: i8x16<S>) -> i32x16<S> {
+    let simd = bytes.simd;
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512() {
+        return x86::widen_avx512(avx512, *bytes).simd_into(simd);
+    } else if let Some(avx2) = simd.level().as_avx2() {
+        return x86::widen_avx2(avx2, *bytes).simd_into(simd);
+    }
+    let (low, high) = bytes.widen();
+    let (low, high) = low.combine(high).widen();
+    low.combine(high)
+}
+
+/// Sixteen signed bytes as floats.
+#[inline(always)]
+pub fn floats<S: Simd>(bytes: i8x16<S>) -> f32x16<S> {
+    widen(bytes).to_float()
+}
+
+/// What each code of up to four bits stands for, before scaling.
+#[derive(Clone, Copy)]
+pub struct Levels {
+    bits: u32,
+    /// Repeated to fill 16 entries, so that the bits above a code do not matter.
+    table: [i8; 16],
+}
+
+impl Levels {
+    /// Code `q` stands for `q + lowest`.
+    pub const fn linear(bits: u32, lowest: i8) -> Self {
+        Self { bits, table: table!(|code| (code % (1 << bits)) as i8 + lowest) }
+    }
+
+    /// A four-bit code stands for that entry of a codebook.
+    pub const fn codebook(table: &[u8; 16]) -> Self {
+        Self { bits: 4, table: bytemuck::must_cast(*table) }
+    }
+
+    /// `level * scale`, for the codes that start at bit `shift` of each byte.
+    #[inline(always)]
+    pub fn scaled<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>) -> Row {
+        self.decode(bytes, shift, scale, None)
+    }
+
+    /// [`Self::scaled`] for the low nibbles, then for the high ones.
+    #[inline(always)]
+    pub fn nibbles_scaled<S: Simd>(self, bytes: u8x16<S>, scale: f32x16<S>) -> [Row; 2] {
+        [self.scaled(bytes, 0, scale), self.scaled(bytes, 4, scale)]
+    }
+
+    /// [`affine`] of the levels.
+    #[inline(always)]
+    pub fn shifted<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>, offset: f32x16<S>) -> Row {
+        self.decode(bytes, shift, scale, Some(offset))
+    }
+
+    #[inline(always)]
+    fn decode<S: Simd>(
+        self,
+        bytes: u8x16<S>,
+        shift: u32,
+        scale: f32x16<S>,
+        offset: Option<f32x16<S>>,
+    ) -> Row {
+        let simd = bytes.simd;
+        let table = i8x16::load_array(simd, self.table);
+        // Where all the levels fit in a register, scale those once and let each code pick its own.
+        #[cfg(target_arch = "x86_64")]
+        {
+            let (scaled, codes) = (apply(floats(table), scale, offset), *(widen(bytes.bitcast()) >> shift));
+            if let Some(avx512) = simd.level().as_avx512() {
+                return x86::pick_avx512(avx512, scaled, codes);
+            } else if let Some(avx2) = simd.level().as_avx2().filter(|_| self.bits <= 3) {
+                return x86::pick_avx2(avx2, scaled, codes);
+            }
+        }
+        apply(floats(table.swizzle_dyn((bytes >> shift) & ((1 << self.bits) - 1))), scale, offset)
+    }
+}
+
+#[inline(always)]
+fn apply<S: Simd>(levels: f32x16<S>, scale: f32x16<S>, offset: Option<f32x16<S>>) -> Row {
+    match offset {
+        Some(offset) => affine(levels, scale, offset),
+        None => *(levels * scale),
+    }
+}
+
+/// `levels * scale + offset`. The product must be exact, so that the sum is the same whether or not it is fused.
+#[inline(always)]
+pub fn affine<S: Simd>(levels: f32x16<S>, scale: f32x16<S>, offset: f32x16<S>) -> Row {
+    *levels.mul_add(scale, offset)
+}
+
+/// A word's items of `bits` bits, each in `copies` lanes running.
+#[inline(always)]
+pub fn spread<S: Simd>(simd: S, word: i32, bits: usize, copies: usize) -> i32x16<S> {
+    (i32x16::splat(simd, word) >> i32x16::from_fn(simd, |lane| (lane / copies * bits) as i32))
+        & ((1 << bits) - 1)
+}
+
+/// The low nibbles of sixteen bytes, then their high nibbles.
+#[inline(always)]
+pub fn nibbles<S: Simd>(bytes: u8x16<S>) -> u8x32<S> {
+    bytes.combine(bytes >> 4) & 0xF
+}
+
+/// 64 items of `bits` bits, one to a byte, from the `pair`th two planes of the 32 bytes at `offset`.
+#[inline(always)]
+pub fn two_planes<S: Simd>(simd: S, block: &[u8], offset: usize, bits: usize, pair: usize) -> u32x16<S> {
+    let words: u32x8<S> = load(simd, block, offset);
+    let first = u32x8::splat(simd, (2 * pair * bits) as u32);
+    let shifted: u32x16<S> = words.combine(words) >> first.combine(first + bits as u32);
+    shifted & (0x0101_0101 * ((1 << bits) - 1))
+}
+
+/// 64 codes from their low `bits` and their higher ones.
+#[inline(always)]
+pub fn join<S: Simd>(low: u32x16<S>, bits: u32, high: u32x16<S>) -> i8x64<S> {
+    (low | (high << bits)).bitcast()
+}
+
+/// A block's codes by row, [`in_memory`].
+#[inline(always)]
+pub fn rows(codes: &[[i8; 64]; 4]) -> &[[i8; 16]; 16] {
+    bytemuck::cast_ref(in_memory(codes))
+}
+
+/// Each code times its row's scale.
+#[inline(always)]
+pub fn scale_rows<S: Simd>(codes: &[[i8; 64]; 4], scales: f32x16<S>, out: &mut [Row; 16]) {
+    let (simd, scales) = (scales.simd, *scales);
+    for ((out, codes), scale) in out.iter_mut().zip(rows(codes)).zip(in_memory(&scales)) {
+        *out = *(floats(i8x16::load_array(simd, *codes)) * *scale);
+    }
+}
+
+/// Signed bytes from `offset` on, times one scale.
+#[inline(always)]
+pub fn scale_bytes<S: Simd>(block: &[u8], offset: usize, scale: f32x16<S>, out: &mut [Row]) {
+    for (row, out) in out.iter_mut().enumerate() {
+        *out = *(floats(load(scale.simd, block, offset + 16 * row)) * scale);
+    }
+}
+
+/// Sixteen plain numbers, converted one by one; the compiler vectorizes that.
+#[inline(always)]
+pub fn convert<T: bytemuck::Pod>(bytes: &[u8], to_f32: impl Fn(T) -> f32) -> Row {
+    let mut row = [0.0; 16];
+    for (lane, value) in row.iter_mut().enumerate() {
+        *value = to_f32(read(bytes, lane * size_of::<T>()));
+    }
+    row
+}

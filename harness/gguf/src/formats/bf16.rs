@@ -1,0 +1,20 @@
+//! BF16: the upper half of an f32.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 30,
+    block_len: 1,
+    block_bytes: 2,
+    fields: &[Field::float("x", Kind::Value(&BF16), 0)],
+    formula: "x",
+    big_endian: true,
+    decoder: by_row!(decode),
+};
+
+const BF16: Float = Float::signed("bf16", 8, 7, |bits| f32::from_bits((bits as u32) << 16).into());
+
+#[inline(always)]
+fn decode<S: Simd>(_: S, bytes: &[u8; 32]) -> Row {
+    convert(bytes, |upper: u16| f32::from_bits(u32::from(upper) << 16))
+}

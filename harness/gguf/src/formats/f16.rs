@@ -1,0 +1,18 @@
+//! F16: IEEE 754 half precision.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 1,
+    block_len: 1,
+    block_bytes: 2,
+    fields: &[Field::float("x", Kind::Value(&Float::F16), 0)],
+    formula: "x",
+    big_endian: true,
+    decoder: by_row!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, bytes: &[u8; 32]) -> Row {
+    *halves(load(simd, bytes, 0))
+}

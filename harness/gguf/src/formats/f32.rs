@@ -1,0 +1,18 @@
+//! F32: IEEE 754 single precision.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 0,
+    block_len: 1,
+    block_bytes: 4,
+    fields: &[Field::float("x", Kind::Value(&Float::F32), 0)],
+    formula: "x",
+    big_endian: true,
+    decoder: by_row!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(_: S, bytes: &[u8; 64]) -> Row {
+    read(bytes, 0)
+}

@@ -1,0 +1,18 @@
+//! F64: IEEE 754 double precision.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 28,
+    block_len: 1,
+    block_bytes: 8,
+    fields: &[Field::float("x", Kind::Value(&Float::signed("f64", 11, 52, f64::from_bits)), 0)],
+    formula: "x",
+    big_endian: true,
+    decoder: by_row!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(_: S, bytes: &[u8; 128]) -> Row {
+    convert(bytes, |x: f64| x as f32)
+}

@@ -1,0 +1,18 @@
+//! I16: signed 16-bit integers.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 25,
+    block_len: 1,
+    block_bytes: 2,
+    fields: &[Field::integer(16)],
+    formula: "x",
+    big_endian: true,
+    decoder: by_row!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(_: S, bytes: &[u8; 32]) -> Row {
+    convert(bytes, |x: i16| x.into())
+}

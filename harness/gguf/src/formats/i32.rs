@@ -1,0 +1,18 @@
+//! I32: signed 32-bit integers.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 26,
+    block_len: 1,
+    block_bytes: 4,
+    fields: &[Field::integer(32)],
+    formula: "x",
+    big_endian: true,
+    decoder: by_row!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(_: S, bytes: &[u8; 64]) -> Row {
+    convert(bytes, |x: i32| x as f32)
+}

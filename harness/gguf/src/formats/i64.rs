@@ -1,0 +1,18 @@
+//! I64: signed 64-bit integers.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 27,
+    block_len: 1,
+    block_bytes: 8,
+    fields: &[Field::integer(64)],
+    formula: "x",
+    big_endian: true,
+    decoder: by_row!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(_: S, bytes: &[u8; 128]) -> Row {
+    convert(bytes, |x: i64| x as f32)
+}

@@ -1,0 +1,42 @@
+//! IQ1_S: groups of 8 ternary values from a codebook of 2048, with a shift and a three-bit scale for 32.
+
+use super::grid::{Grid, extend, odd, twice};
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 19,
+    block_len: 256,
+    block_bytes: 50,
+    fields: &[
+        Field::scale(0),
+        Field::new("i", Kind::Index, 32).with("qs", 8, packed(2)).with(
+            "qh",
+            3,
+            at(|i| 8 * 34 + i / 4 * 16 + i % 4 * 3),
+        ),
+        Field::new("sc", Kind::SubScale, 8).with("qh", 3, at(|i| 8 * 34 + i * 16 + 12)),
+        Field::new("down", Kind::Signs, 8).with("qh", 1, at(|i| 8 * 34 + i * 16 + 15)),
+    ],
+    formula: "(d * (2 * sc + 1)) * (iq1s_grid[i] + (-0.125 if down, else 0.125))",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+/// The shifted codebook in eighths, which makes it integers: 2048 entries shifted up, then the same shifted down.
+pub(super) static EIGHTHS: Grid<8, 4096> = Grid(table!(|entry| {
+    let ternary = include_bytes!("codebooks/iq1s_grid.bin");
+    let shift = if entry < 2048 { 1 } else { -1 };
+    table!(|lane| 8 * ternary[entry % 2048 * 8 + lane].cast_signed() + shift)
+}));
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 50], out: &mut [Row; 16]) {
+    let (first, second) = load::<S, fearless_simd::u16x8<S>>(simd, block, 34).widen();
+    let words = twice(first.combine(second));
+    // Each word is for four groups, and a 32-bit lane here holds two of them.
+    let three_bits = words >> u32x16::from_fn(simd, |lane| lane as u32 % 2 * 6);
+    let high = (three_bits & 7) | ((three_bits << 13) & (7 << 16)) | ((words >> 15) * 0x0008_0008);
+    let indices = *extend(load(simd, block, 2), high.bitcast());
+    let scales = half(simd, block, 0) * odd(((words >> 12) & 7).bitcast());
+    EIGHTHS.decode_as_is(in_memory(&indices), scales * 0.125, out);
+}

@@ -1,0 +1,29 @@
+//! IQ2_S: groups of 8 from a codebook of 1024, with all 8 signs and a four-bit scale for 16 values.
+
+use super::grid::{Grid, extend, nibble_scales};
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 22,
+    block_len: 256,
+    block_bytes: 82,
+    fields: &[
+        Field::scale(0),
+        Field::new("i", Kind::Index, 32).with("qs", 8, packed(2)).with("qh", 2, packed(66)),
+        Field::new("signs", Kind::Signs, 32).with("qs", 8, packed(34)),
+        Field::new("sc", Kind::SubScale, 16).with("scales", 4, packed(74)),
+    ],
+    formula: "(d * (0.5 + sc) * 0.25) * iq2s_grid[i] * sign",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+static GRID: Grid<8, 1024> = Grid::new(include_bytes!("codebooks/iq2s_grid.bin"));
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 82], out: &mut [Row; 16]) {
+    let high = spread(simd, read(block, 66), 2, 1).narrow(spread(simd, read(block, 70), 2, 1));
+    let indices = *extend(load(simd, block, 2), high.bitcast());
+    let scales = half(simd, block, 0) * (nibble_scales(simd, block, 74) + 0.5) * 0.25;
+    GRID.decode(in_memory(&indices), load(simd, block, 34), scales, out);
+}

@@ -1,0 +1,28 @@
+//! IQ2_XS: groups of 8 from a codebook of 512, with 7 signs each and a four-bit scale for 16 values.
+
+use super::grid::{Grid, nibble_scales, with_parity};
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 17,
+    block_len: 256,
+    block_bytes: 74,
+    fields: &[
+        Field::scale(0),
+        Field::new("i", Kind::Index, 32).with("qs", 9, at(|i| 16 + i * 16)),
+        Field::new("signs", Kind::Signs, 32).with("qs", 7, at(|i| 25 + i * 16)),
+        Field::new("sc", Kind::SubScale, 16).with("scales", 4, packed(66)),
+    ],
+    formula: "(d * (0.5 + sc) * 0.25) * iq2xs_grid[i] * sign; an eighth sign bit makes the parity even",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+static GRID: Grid<8, 512> = Grid::new(include_bytes!("codebooks/iq2xs_grid.bin"));
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 74], out: &mut [Row; 16]) {
+    let (first, second) = (load::<S, u16x32<S>>(simd, block, 2) >> 9).split();
+    let scales = half(simd, block, 0) * (nibble_scales(simd, block, 66) + 0.5) * 0.25;
+    GRID.decode(&read::<[u16; 32]>(block, 2), with_parity(first.narrow(second)), scales, out);
+}

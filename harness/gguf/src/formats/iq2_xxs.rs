@@ -1,0 +1,30 @@
+//! IQ2_XXS: groups of 8 from a codebook of 256, with 7 signs each and a four-bit scale for 32 values.
+
+use super::grid::{Grid, signs_and_scales};
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 16,
+    block_len: 256,
+    block_bytes: 66,
+    fields: &[
+        Field::scale(0),
+        Field::new("i", Kind::Index, 32).with("qs", 8, at(|i| 16 + i / 4 * 64 + i % 4 * 8)),
+        Field::new("signs", Kind::Signs, 32).with("qs", 7, at(|i| 48 + i / 4 * 64 + i % 4 * 7)),
+        Field::new("sc", Kind::SubScale, 8).with("qs", 4, at(|i| 76 + i * 64)),
+    ],
+    formula: "(d * (0.5 + sc) * 0.25) * iq2xxs_grid[i] * sign; an eighth sign bit makes the parity even",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+static GRID: Grid<8, 256> = Grid::new(include_bytes!("codebooks/iq2xxs_grid.bin"));
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {
+    let (indices, words) =
+        load::<S, u32x8<S>>(simd, block, 2).deinterleave(load::<S, u32x8<S>>(simd, block, 34));
+    let (signs, sc) = signs_and_scales(words);
+    let indices: [u8; 32] = *indices.bitcast::<u8x32<S>>();
+    GRID.decode(in_memory(&indices), signs, half(simd, block, 0) * (sc + 0.5) * 0.25, out);
+}

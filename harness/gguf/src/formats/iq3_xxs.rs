@@ -1,0 +1,27 @@
+//! IQ3_XXS: groups of 4 from a codebook of 256, with 7 signs for 8 values and a four-bit scale for 32.
+
+use super::grid::{Grid, signs_and_scales};
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 18,
+    block_len: 256,
+    block_bytes: 98,
+    fields: &[
+        Field::scale(0),
+        Field::new("i", Kind::Index, 64).with("qs", 8, packed(2)),
+        Field::new("signs", Kind::Signs, 32).with("qs", 7, at(|i| 8 * 66 + i / 4 * 32 + i % 4 * 7)),
+        Field::new("sc", Kind::SubScale, 8).with("qs", 4, at(|i| 8 * 66 + i * 32 + 28)),
+    ],
+    formula: "(d * (0.5 + sc) * 0.5) * iq3xxs_grid[i] * sign; an eighth sign bit makes the parity even",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+static GRID: Grid<4, 256> = Grid::new(include_bytes!("codebooks/iq3xxs_grid.bin"));
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 98], out: &mut [Row; 16]) {
+    let (signs, sc) = signs_and_scales(load(simd, block, 66));
+    GRID.decode(&block[2..66], signs, half(simd, block, 0) * (sc + 0.5) * 0.5, out);
+}

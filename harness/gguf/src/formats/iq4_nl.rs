@@ -1,0 +1,20 @@
+//! IQ4_NL: four-bit codes into a non-linear codebook, with one scale.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 20,
+    block_len: 32,
+    block_bytes: 18,
+    fields: &[Field::scale(0), Field::new("q", Kind::Code, 32).with("qs", 4, planes(2, 16))],
+    formula: "d * kvalues_iq4nl[q]",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+pub(super) const LEVELS: Levels = Levels::codebook(include_bytes!("codebooks/kvalues_iq4nl.bin"));
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 2]) {
+    *out = LEVELS.nibbles_scaled(load(simd, block, 2), half(simd, block, 0));
+}

@@ -1,0 +1,29 @@
+//! IQ4_XS: IQ4_NL's codes in 8 sub-blocks, each with a six-bit scale.
+
+use super::iq4_nl::LEVELS;
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 23,
+    block_len: 256,
+    block_bytes: 136,
+    fields: &[
+        Field::scale(0),
+        Field::new("sc", Kind::SubScale, 8).with("scales_l", 4, packed(4)).with("scales_h", 2, packed(2)),
+        Field::new("q", Kind::Code, 256).with("qs", 4, planes(8, 16)),
+    ],
+    formula: "(d * (sc - 32)) * kvalues_iq4nl[q]",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 136], out: &mut [Row; 16]) {
+    let low = spread(simd, read(block, 4), 4, 2);
+    let high = spread(simd, read::<u16>(block, 2).into(), 2, 2);
+    let scales = *(half(simd, block, 0) * ((low | (high << 4)) - 32).to_float::<f32x16<S>>());
+    let scales = in_memory(&scales);
+    for (sub, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
+        *out = LEVELS.nibbles_scaled(load(simd, block, 8 + 16 * sub), f32x16::splat(simd, scales[2 * sub]));
+    }
+}

@@ -1,0 +1,22 @@
+//! Q2_0: two-bit codes from -1 to 2, with one scale.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 42,
+    block_len: 64,
+    block_bytes: 18,
+    fields: &[Field::scale(0), Field::new("q", Kind::Code, 64).with("qs", 2, packed(2))],
+    formula: "(q - 1) * d",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 4]) {
+    let d = half(simd, block, 0);
+    for (row, out) in out.iter_mut().enumerate() {
+        let q = spread(simd, read(block, 2 + 4 * row), 2, 1);
+        *out = *((q - 1).to_float::<f32x16<S>>() * d);
+    }
+}

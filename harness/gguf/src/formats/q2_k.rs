@@ -1,0 +1,40 @@
+//! Q2_K: two-bit codes in 16 sub-blocks, each with a four-bit scale and min.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 10,
+    block_len: 256,
+    block_bytes: 84,
+    fields: &[
+        Field::new("sc", Kind::SubScale, 16).with("scales", 4, at(|i| 8 * i)),
+        Field::new("m", Kind::SubMin, 16).with("scales", 4, at(|i| 8 * i + 4)),
+        Field::new("q", Kind::Code, 256).with("qs", 2, planes(16, 32)),
+        Field::scale(80),
+        Field::min("dmin", 82),
+    ],
+    formula: "(d * sc) * q - dmin * m",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+const SUB_SCALES: Levels = Levels::linear(4, 0);
+const LEVELS: Levels = Levels::linear(2, 0);
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 84], out: &mut [Row; 16]) {
+    let packed = load(simd, block, 0);
+    let scales = SUB_SCALES.scaled(packed, 0, half(simd, block, 80));
+    let offsets = SUB_SCALES.scaled(packed, 4, -half(simd, block, 82));
+    let (scales, offsets) = (in_memory(&scales), in_memory(&offsets));
+    unroll!(row in 16 => {
+     let (qs, shift) = two_bit_row(simd, block, 16, row);
+     out[row] = LEVELS.shifted(qs, shift, f32x16::splat(simd, scales[row]), f32x16::splat(simd, offsets[row]));
+    });
+}
+
+/// The bytes that hold a row of two-bit codes in planes of 32, and the codes' place in them.
+#[inline(always)]
+pub(super) fn two_bit_row<S: Simd>(simd: S, block: &[u8], offset: usize, row: usize) -> (u8x16<S>, u32) {
+    (load(simd, block, offset + row / 8 * 32 + row % 2 * 16), row as u32 / 2 % 4 * 2)
+}

@@ -1,0 +1,20 @@
+//! Q4_0: four-bit codes around zero, with one scale.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 2,
+    block_len: 32,
+    block_bytes: 18,
+    fields: &[Field::scale(0), Field::new("q", Kind::Code, 32).with("qs", 4, planes(2, 16))],
+    formula: "(q - 8) * d",
+    big_endian: true,
+    decoder: by_block!(decode),
+};
+
+const LEVELS: Levels = Levels::linear(4, -8);
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 2]) {
+    *out = LEVELS.nibbles_scaled(load(simd, block, 2), half(simd, block, 0));
+}

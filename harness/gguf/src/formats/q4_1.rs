@@ -1,0 +1,25 @@
+//! Q4_1: four-bit codes, with a scale and a min.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 3,
+    block_len: 32,
+    block_bytes: 20,
+    fields: &[
+        Field::scale(0),
+        Field::min("m", 2),
+        Field::new("q", Kind::Code, 32).with("qs", 4, planes(4, 16)),
+    ],
+    formula: "q * d + m",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+const LEVELS: Levels = Levels::linear(4, 0);
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 20], out: &mut [Row; 2]) {
+    let (d, m, qs) = (half(simd, block, 0), half(simd, block, 2), load(simd, block, 4));
+    *out = [LEVELS.shifted(qs, 0, d, m), LEVELS.shifted(qs, 4, d, m)];
+}

@@ -1,0 +1,25 @@
+//! Q5_1: five-bit codes, with a scale and a min.
+
+use super::prelude::*;
+use super::q5_0::five_bit_codes;
+
+pub(super) static FORMAT: Format = Format {
+    id: 7,
+    block_len: 32,
+    block_bytes: 24,
+    fields: &[
+        Field::scale(0),
+        Field::min("m", 2),
+        Field::new("q", Kind::Code, 32).with("qs", 4, planes(8, 16)).with("qh", 1, packed(4)),
+    ],
+    formula: "q * d + m",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 24], out: &mut [Row; 2]) {
+    let (d, m) = (half(simd, block, 0), half(simd, block, 2));
+    let (first, second) = five_bit_codes(simd, block, 4, 0);
+    *out = [affine(first, d, m), affine(second, d, m)];
+}

@@ -1,0 +1,35 @@
+//! Q5_K: Q4_K with a fifth bit for each code.
+
+use super::prelude::*;
+use super::q4_k::{SUB_MINS, SUB_SCALES, scales_and_offsets};
+
+pub(super) static FORMAT: Format = Format {
+    id: 13,
+    block_len: 256,
+    block_bytes: 176,
+    fields: &[
+        Field::scale(0),
+        Field::min("dmin", 2),
+        SUB_SCALES,
+        SUB_MINS,
+        Field::new("q", Kind::Code, 256).with("qs", 4, planes(48, 32)).with("qh", 1, planes(16, 32)),
+    ],
+    formula: "(d * sc) * q - dmin * m",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 176], out: &mut [Row; 16]) {
+    let factors = scales_and_offsets(simd, block);
+    let mut codes = [[0; 64]; 4];
+    unroll!(quarter in 4 => {
+     let low = two_planes(simd, block, 48 + quarter * 32, 4, 0);
+     codes[quarter] = *join(low, 4, two_planes(simd, block, 16, 1, quarter));
+    });
+    let (factors, codes) = (in_memory(&factors), rows(&codes));
+    unroll!(row in 16 => {
+     let (scale, offset) = (f32x16::splat(simd, factors[row / 2]), f32x16::splat(simd, factors[8 + row / 2]));
+     out[row] = affine(floats(i8x16::load_array(simd, codes[row])), scale, offset);
+    });
+}

@@ -1,0 +1,28 @@
+//! Q6_K: six-bit codes in 16 sub-blocks, each with a signed byte for a scale.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 14,
+    block_len: 256,
+    block_bytes: 210,
+    fields: &[
+        Field::new("q", Kind::Code, 256).with("ql", 4, planes(0, 64)).with("qh", 2, planes(128, 32)),
+        Field::new("sc", Kind::SubScale, 16).with("scales", 8, packed(192)),
+        Field::scale(208),
+    ],
+    formula: "(d * i8(sc)) * (q - 32)",
+    big_endian: true,
+    decoder: by_block!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 210], out: &mut [Row; 16]) {
+    let mut codes = [[0; 64]; 4];
+    unroll!(quarter in 4 => {
+     let (half, plane) = (quarter / 2, quarter % 2);
+     let low = (load::<S, u32x16<S>>(simd, block, half * 64) >> (4 * plane as u32)) & 0x0F0F_0F0F;
+     codes[quarter] = *(join(low, 4, two_planes(simd, block, 128 + half * 32, 2, plane)) - 32);
+    });
+    scale_rows(&codes, half(simd, block, 208) * floats(load(simd, block, 192)), out);
+}

@@ -1,0 +1,41 @@
+//! TQ1_0: ternary values, five to a byte, with one scale.
+//!
+//! A byte is a fraction of 256 whose base-3 digits are the codes. The first 32 bytes give 32 values for each of
+//! five digits, the next 16 give 16 for each of five, and the last 4 give 4 for each of four.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 34,
+    block_len: 256,
+    block_bytes: 54,
+    fields: &[
+        Field::new("qs", Kind::Trits, 48).with("qs", 8, packed(0)),
+        Field::new("qh", Kind::Trits, 4).with("qh", 8, packed(48)),
+        Field::scale(52),
+    ],
+    formula: "((byte * 3^digit % 256) * 3 / 256 - 1) * d",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 54], out: &mut [Row; 16]) {
+    // The second load ends where the block does, which puts `qh` at lane 58.
+    const QH: usize = 58;
+    let tail = load::<S, u8x16<S>>(simd, block, 32).combine(load::<S, u8x16<S>>(simd, block, 38));
+    let mut fractions = load::<S, u8x32<S>>(simd, block, 0).combine(tail);
+    let mut digits = [[0u8; 64]; 5];
+    for digit in &mut digits {
+        let (minus, zero, plus) = (u8x64::splat(simd, 255), u8x64::splat(simd, 0), u8x64::splat(simd, 1));
+        *digit = *fractions.simd_gt(170).select(plus, fractions.simd_gt(85).select(zero, minus));
+        fractions = fractions + fractions + fractions;
+    }
+    let (digits, d) = (in_memory(&digits), half(simd, block, 52));
+    for (n, digit) in digits.iter().enumerate() {
+        scale_bytes(digit, 0, d, &mut out[2 * n..][..2]);
+        scale_bytes(digit, 32, d, &mut out[10 + n..][..1]);
+    }
+    let last = u32x4::from_fn(simd, |n| read(&digits[n], QH));
+    out[15] = *(floats(last.bitcast()) * d);
+}

@@ -1,0 +1,25 @@
+//! TQ2_0: ternary values in two bits each, with one scale.
+
+use super::prelude::*;
+use super::q2_k::two_bit_row;
+
+pub(super) static FORMAT: Format = Format {
+    id: 35,
+    block_len: 256,
+    block_bytes: 66,
+    fields: &[Field::new("q", Kind::Code, 256).with("qs", 2, planes(0, 32)), Field::scale(64)],
+    formula: "(q - 1) * d",
+    big_endian: false,
+    decoder: by_block!(decode),
+};
+
+const LEVELS: Levels = Levels::linear(2, -1);
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {
+    let d = half(simd, block, 64);
+    unroll!(row in 16 => {
+     let (qs, shift) = two_bit_row(simd, block, 0, row);
+     out[row] = LEVELS.scaled(qs, shift, d);
+    });
+}

@@ -1,0 +1,32 @@
+//! A zero-copy GGUF reader, and a dequantizer for every ggml type that gives the same bits as ggml.
+//!
+//! ```no_run
+//! let model = gguf_exact::Model::open("model.gguf")?;
+//! println!("{:?}", model.get("general.architecture"));
+//! for tensor in model.tensors() {
+//!     let values: Vec<f32> = tensor.to_vec()?;
+//!     println!("{:?} {} {:?}: {:?}", tensor.name(), tensor.ty()?, tensor.ne(), values.first());
+//! }
+//! # Ok::<(), gguf_exact::Error>(())
+//! ```
+//!
+//! [`Gguf`] is one file, [`Model`] is a file or a set of shards, and [`dequantize`] decodes bare blocks.
+
+#[cfg(target_endian = "big")]
+compile_error!("gguf-exact reads big-endian files, but runs only on little-endian CPUs");
+
+mod container;
+mod decode;
+mod describe;
+mod error;
+mod formats;
+
+pub use bstr::BStr;
+pub use container::{
+    Array, Encoding, Gguf, MAX_DIMS, MAX_NESTING, Model, Tensor, Value, ValueType, Warning, WarningKind,
+    Writer,
+};
+pub use decode::{Element, SimdLevel, dequantize, dequantize_as, dequantize_parallel, dequantize_to_vec};
+pub use describe::{Field, Float, FloatClass, Kind, Piece, TensorType};
+pub use error::{Cause, Error, Result};
+pub use half::{bf16, f16};
