@@ -1,6 +1,11 @@
 //! The `ggufcheck` command: arguments and printing. The logic is in the crates below it.
 
+mod diff;
+mod export;
+mod inspect;
+mod models;
 mod output;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -13,7 +18,12 @@ use clap::Parser;
     after_help = "Exit status: 0 all is well; 1 a mismatch, a difference or a bad file was found; \
                   2 the command could not do its job."
 )]
-enum Command {}
+enum Command {
+    Inspect(inspect::Args),
+    Validate(validate::Args),
+    Diff(diff::Args),
+    Export(export::Args),
+}
 
 /// What a command that did its job found.
 enum Finding {
@@ -28,7 +38,12 @@ impl Finding {
 }
 
 fn main() -> ExitCode {
-    let result: anyhow::Result<Finding> = match Command::parse() {};
+    let result: anyhow::Result<Finding> = match Command::parse() {
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Validate(args) => validate::run(&args),
+        Command::Diff(args) => diff::run(&args),
+        Command::Export(args) => export::run(&args),
+    };
     match result {
         Ok(Finding::AllIsWell) => ExitCode::SUCCESS,
         Ok(Finding::Fault) => ExitCode::from(1),

@@ -1,0 +1,92 @@
+//! A close look at one tensor on both sides.
+
+use std::ops::Range;
+
+use gguf_exact::Model;
+use serde::Serialize;
+
+use super::median::median;
+use super::{Rounding, comparable};
+use crate::source::{Exact, Source};
+use crate::statistics::{PASSES, Statistics};
+use crate::work::Work;
+use crate::{Error, Progress, Result, Text, find_tensor};
+
+/// Values in the blocks that are measured, whatever the types' own blocks hold.
+pub const BLOCK: usize = 32;
+const BINS: usize = 120;
+const MOST_POINTS: u64 = 1 << 14;
+
+/// One tensor on both sides, and its error block by block.
+#[derive(Debug, Serialize)]
+pub struct Detail<'a> {
+    /// The tensor's name.
+    pub name: Text<'a>,
+    /// Its type in A, and in B.
+    pub types: [&'static str; 2],
+    /// A's values. The histogram has the same bins as B's.
+    pub a: Statistics,
+    /// B's values.
+    pub b: Statistics,
+    /// How many blocks of [`BLOCK`] values there are. The last may be short.
+    pub blocks: u64,
+    /// The median of a block's RMS difference over A's largest magnitude in it. Blocks that are all zero in A,
+    /// or not finite, are left out.
+    pub median_ratio: Option<f64>,
+    /// What rounding to the coarser of the two types predicts for that ratio.
+    pub rounding: Option<Rounding>,
+    /// One block in this many is in `points`.
+    pub point_stride: u64,
+    /// For those blocks, A's largest magnitude and the RMS difference.
+    pub points: Vec<[f64; 2]>,
+}
+
+impl<'a> Detail<'a> {
+    /// Looks at the tensor of this name, which must have one shape in both models.
+    pub fn of(a: &'a Model, b: &'a Model, name: &[u8], progress: Progress) -> Result<Self> {
+        let (a, b) = (Source::new(find_tensor(a, name)?)?, Source::new(find_tensor(b, name)?)?);
+        let name = Text::new(a.tensor.name());
+        comparable(Some(a.tensor), Some(b.tensor))
+            .map_err(|why| Error::Request(format!("cannot compare tensor \"{name}\": {why}")))?;
+        let work = &Work::new(progress, [a.len(); 2 * PASSES + 2]);
+        let blocks = a.len().div_ceil(BLOCK as u64);
+        let point_stride = blocks.div_ceil(MOST_POINTS).max(1);
+        let [statistics_a, statistics_b] = Statistics::side_by_side([&a, &b], BINS, work)?;
+        let coarser = if a.ty.bits_per_weight() < b.ty.bits_per_weight() { a.ty } else { b.ty };
+
+        let median_ratio = median(|visit| {
+            work.for_stages(a.len(), |values| {
+                let ratios = measure(&a, &b, values).into_iter().map(|[largest, rms]| (rms / largest) as f32);
+                ratios.filter(|ratio| ratio.is_finite()).for_each(visit);
+            })
+        })?;
+        let point = |block: u64| {
+            // A block is decoded along with its neighbours in the types' own, larger blocks.
+            let decoded = a.ty.block_len().max(b.ty.block_len()).max(BLOCK) as u64;
+            let first = block * BLOCK as u64;
+            let start = first / decoded * decoded;
+            measure(&a, &b, start..a.len().min(start + decoded))[(first - start) as usize / BLOCK]
+        };
+        Ok(Self {
+            name,
+            types: [a.ty.name(), b.ty.name()],
+            a: statistics_a,
+            b: statistics_b,
+            blocks,
+            median_ratio,
+            rounding: Rounding::of(coarser),
+            point_stride,
+            points: (0..blocks).step_by(point_stride as usize).map(point).collect(),
+        })
+    }
+}
+
+/// For each block, A's largest magnitude and the RMS difference.
+fn measure(a: &Source, b: &Source, values: Range<u64>) -> Vec<[f64; 2]> {
+    let point = |(a, b): (&[Exact], &[Exact])| {
+        let largest = a.iter().map(|a| a.nearest.abs()).fold(0.0, |max, x| if x > max { x } else { max });
+        let squares: f64 = a.iter().zip(b).map(|(a, &b)| a.minus(b).powi(2)).sum();
+        [largest, (squares / a.len() as f64).sqrt()]
+    };
+    a.exact(values.clone()).chunks(BLOCK).zip(b.exact(values).chunks(BLOCK)).map(point).collect()
+}

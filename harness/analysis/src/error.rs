@@ -1,0 +1,45 @@
+//! Why a job was not done.
+
+use std::io;
+use std::path::PathBuf;
+
+use gguf_exact::Cause;
+
+use crate::Problem;
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job was not done. Only [`Error::BadFile`] says anything against the model.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("{0}")]
+    BadFile(Box<Problem>),
+    #[error(transparent)]
+    Read(gguf_exact::Error),
+    #[error("{}: no tensor is named \"{name}\"{}", path.display(), suggest(near))]
+    NoSuchTensor { path: PathBuf, name: String, near: Vec<String> },
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("{} already exists", .0.display())]
+    Exists(PathBuf),
+    #[error("{0}")]
+    Request(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+fn suggest(near: &[String]) -> String {
+    if near.is_empty() { String::new() } else { format!("; did you mean {}?", near.join(" or ")) }
+}
+
+impl From<gguf_exact::Error> for Error {
+    fn from(error: gguf_exact::Error) -> Self {
+        match error.cause() {
+            Cause::Io(_) => Self::Read(error),
+            _ => Self::BadFile(Box::new(Problem::from(&error))),
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! What is asked of a whole GGUF model: what is in it, whether it is sound, how it differs from another, and
+//! its values in other formats.
+//!
+//! Every job follows shards, runs on all cores, and takes little memory however large a tensor is. Results do
+//! not depend on the number of cores. They serialize to the JSON that the `ggufcheck` command prints.
+//!
+//! ```no_run
+//! use ggufcheck_analysis::{SILENT, validate};
+//!
+//! let model = gguf_exact::Model::open("model.gguf")?;
+//! for problem in validate::check(&model, &[], SILENT)?.problems {
+//!     println!("{problem}");
+//! }
+//! # Ok::<(), ggufcheck_analysis::Error>(())
+//! ```
+
+pub mod diff;
+mod error;
+pub mod export;
+pub mod inspect;
+mod metadata;
+mod open;
+mod out_file;
+mod problem;
+mod source;
+pub mod statistics;
+mod text;
+pub mod validate;
+mod work;
+
+pub use error::{Error, Result};
+pub use metadata::Shown;
+pub use open::{find_tensor, open, open_partial};
+pub use problem::{Problem, Severity};
+pub use text::{Text, decimal, plural, significant};
+pub use work::{Progress, SILENT};
