@@ -128,8 +128,7 @@ impl<'a> Summary<'a> {
             by_id.entry(tensor.type_id()).or_default().add(&tensor);
         }
         let readable = faults.is_empty() && by_id.values().all(|share| share.n_bytes.is_some());
-        let mut types: Vec<_> =
-            by_id.into_iter().map(|(id, share)| TypeShare { ty: type_name(id), share }).collect();
+        let mut types: Vec<_> = by_id.into_iter().map(|(id, share)| TypeShare { ty: type_name(id), share }).collect();
         types.sort_by_key(|ty| std::cmp::Reverse(ty.share.parameters));
         let text = |key| match model.get(key)? {
             Value::String(text) => Some(Text::new(text)),
@@ -145,10 +144,7 @@ impl<'a> Summary<'a> {
             readable,
             problems: Structure::of(model, faults).problems,
             metadata: keys
-                .map(|(key, value)| Key {
-                    key: Text::new(key),
-                    value: Shown::new(value, options.whole_values),
-                })
+                .map(|(key, value)| Key { key: Text::new(key), value: Shown::new(value, options.whole_values) })
                 .collect(),
             tensors: options.tensors.then(|| model.tensors().map(Entry::of).collect()),
         }
@@ -157,12 +153,7 @@ impl<'a> Summary<'a> {
 
 impl<'a> TensorSummary<'a> {
     /// Measures the tensor of this name, even if other parts of the model are damaged.
-    pub fn of(
-        model: &'a Model,
-        faults: &[gguf_exact::Error],
-        name: &[u8],
-        progress: Progress,
-    ) -> Result<Self> {
+    pub fn of(model: &'a Model, faults: &[gguf_exact::Error], name: &[u8], progress: Progress) -> Result<Self> {
         const BINS: usize = 21;
         let mut problems: Vec<_> = faults.iter().map(Problem::from).collect();
         let tensor = find_tensor(model, name).map_err(|unknown| match problems.first() {

@@ -96,8 +96,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn decode<T: Element>(&self, first: u64, out: &mut [T]) {
-        gguf_exact::dequantize_as(self.ty, &self.blocks(first..first + out.len() as u64), out)
-            .expect(CHECKED);
+        gguf_exact::dequantize_as(self.ty, &self.blocks(first..first + out.len() as u64), out).expect(CHECKED);
     }
 
     /// One of [`stages`], rounded if the type is wider than `f32`.
@@ -110,11 +109,7 @@ impl<'a> Source<'a> {
     /// One of [`stages`], without loss.
     pub fn exact(&self, values: Range<u64>) -> Vec<Exact> {
         if self.ty.decodes_to_f32() {
-            return self
-                .floats(values, &mut Stage::default())
-                .iter()
-                .map(|&x| Exact::float(x.into()))
-                .collect();
+            return self.floats(values, &mut Stage::default()).iter().map(|&x| Exact::float(x.into())).collect();
         }
         let (stored, width) = (self.blocks(values), self.ty.block_bytes());
         let stored = stored.chunks_exact(width);

@@ -127,20 +127,13 @@ fn write_tensors(out: &mut dyn Write, tensors: &[TensorDiff]) -> io::Result<()> 
 fn write_blocks(out: &mut dyn Write, tensor: &TensorDiff) -> io::Result<()> {
     writeln!(out, "{HEADING}First differing blocks of {}{HEADING:#}", tensor.name)?;
     for block in &tensor.blocks {
-        writeln!(
-            out,
-            "  block {}, at byte {} of A and {} of B",
-            block.block, block.offset_a, block.offset_b
-        )?;
+        writeln!(out, "  block {}, at byte {} of A and {} of B", block.block, block.offset_a, block.offset_b)?;
         table(out, |out| block.fields.iter().try_for_each(|field| write_field(out, field)))?;
     }
     writeln!(out)
 }
 
-fn write_field(
-    out: &mut dyn Write,
-    &FieldDiff { name, count, differing, ref items }: &FieldDiff,
-) -> io::Result<()> {
+fn write_field(out: &mut dyn Write, &FieldDiff { name, count, differing, ref items }: &FieldDiff) -> io::Result<()> {
     match &items[..] {
         [] => writeln!(out, "    {name}\tall {count} are equal"),
         [item] if differing == 0 => writeln!(out, "    {name}\t{} in both", item.a),
@@ -160,11 +153,7 @@ fn write_detail(out: &mut dyn Write, detail: &Detail) -> io::Result<()> {
         writeln!(out, "\tA: {}\tB: {}", detail.types[0], detail.types[1])?;
         write_statistics(out, &[&detail.a, &detail.b])
     })?;
-    writeln!(
-        out,
-        "  {} of {BLOCK}: RMS difference over A's largest magnitude",
-        plural(detail.blocks, "block")
-    )?;
+    writeln!(out, "  {} of {BLOCK}: RMS difference over A's largest magnitude", plural(detail.blocks, "block"))?;
     writeln!(out, "    median ratio {}", detail.median_ratio.map_or("undefined".into(), significant))?;
     if let Some(rounding) = detail.rounding {
         writeln!(out, "    {rounding}")?;

@@ -39,8 +39,7 @@ pub fn run(args: &Args) -> Result<Finding> {
 fn inspect(args: &Args) -> Result<Finding> {
     let (model, faults) = open_partial(&args.file)?;
     if let Some(name) = &args.tensor {
-        let tensor =
-            watched(|progress| TensorSummary::of(&model, &faults, name.as_encoded_bytes(), progress))?;
+        let tensor = watched(|progress| TensorSummary::of(&model, &faults, name.as_encoded_bytes(), progress))?;
         output::print(args.json, &tensor, |out| write_tensor(out, &tensor))?;
         return Ok(Finding::of(tensor.problems.is_empty()));
     }
@@ -85,10 +84,7 @@ fn write_overview(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
         let order = if big_endian { "big" } else { "little" };
         writeln!(out, "File\t{}, {}", known(path), HumanBytes(n_bytes))?;
         let data_offset = known(data_offset);
-        writeln!(
-            out,
-            "\tGGUF version {version}, {order}-endian, alignment {alignment}, data offset {data_offset}"
-        )?;
+        writeln!(out, "\tGGUF version {version}, {order}-endian, alignment {alignment}, data offset {data_offset}")?;
     }
     Ok(())
 }

@@ -9,11 +9,7 @@ use serde::Serialize;
 /// Prints a result as JSON, or else as `text` writes it. Colours are dropped unless a terminal wants them.
 ///
 /// A reader that closes the pipe has seen enough: that is no error, and leaves the exit status as it would be.
-pub fn print(
-    json: bool,
-    result: &impl Serialize,
-    text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<()> {
+pub fn print(json: bool, result: &impl Serialize, text: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::new(anstream::stdout().lock());
     let written = if json {
         serde_json::to_writer_pretty(&mut out, result).map_err(io::Error::from).and_then(|()| writeln!(out))
@@ -28,7 +24,6 @@ pub fn print(
 
 /// A bar that shows only on a terminal, and clears itself when dropped.
 pub fn progress(len: u64) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{wide_bar} {percent}% {eta} left").expect("the template is valid");
+    let style = ProgressStyle::with_template("{wide_bar} {percent}% {eta} left").expect("the template is valid");
     ProgressBar::new(len).with_style(style).with_finish(ProgressFinish::AndClear)
 }

@@ -31,12 +31,7 @@ pub fn run(args: &Args) -> Result<Finding> {
         };
         write!(out, "{HEADING}{verdict}{HEADING:#}: {ggml}.")?;
         if report.tensors > 0 {
-            write!(
-                out,
-                " Data checked in {} of {}.",
-                report.tensors_checked,
-                plural(report.tensors, "tensor")
-            )?;
+            write!(out, " Data checked in {} of {}.", report.tensors_checked, plural(report.tensors, "tensor"))?;
         }
         writeln!(out)
     })?;

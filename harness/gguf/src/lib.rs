@@ -23,8 +23,7 @@ mod formats;
 
 pub use bstr::BStr;
 pub use container::{
-    Array, Encoding, Gguf, MAX_DIMS, MAX_NESTING, Model, Tensor, Value, ValueType, Warning, WarningKind,
-    Writer,
+    Array, Encoding, Gguf, MAX_DIMS, MAX_NESTING, Model, Tensor, Value, ValueType, Warning, WarningKind, Writer,
 };
 pub use decode::{Element, SimdLevel, dequantize, dequantize_as, dequantize_parallel, dequantize_to_vec};
 pub use describe::{Field, Float, FloatClass, Kind, Piece, TensorType};

@@ -73,8 +73,7 @@ impl BlockDiff {
 
 impl FieldDiff {
     fn of(field: &Field, a: &[u8], b: &[u8]) -> Self {
-        let differing: Vec<_> =
-            (0..field.count).filter(|&item| field.get(a, item) != field.get(b, item)).collect();
+        let differing: Vec<_> = (0..field.count).filter(|&item| field.get(a, item) != field.get(b, item)).collect();
         let listed = if field.count == 1 { &[0] } else { &differing[..] }.iter().take(LISTED_ITEMS);
         let items = listed.map(|&index| ItemDiff { index, a: field.show(a, index), b: field.show(b, index) });
         Self { name: field.name, count: field.count, differing: differing.len(), items: items.collect() }

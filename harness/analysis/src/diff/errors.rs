@@ -48,9 +48,8 @@ impl Sums {
         let (stage_a, stage_b) = (&mut Stage::default(), &mut Stage::default());
         let fits_f32 = a.ty.decodes_to_f32() && b.ty.decodes_to_f32();
         let of_stage = |values: Range<u64>| {
-            let quick = fits_f32.then(|| {
-                Self::of_finite(a.floats(values.clone(), stage_a), b.floats(values.clone(), stage_b))
-            });
+            let quick =
+                fits_f32.then(|| Self::of_finite(a.floats(values.clone(), stage_a), b.floats(values.clone(), stage_b)));
             quick.flatten().unwrap_or_else(|| Self::of_any(&a.exact(values.clone()), &b.exact(values)))
         };
         stages(values).map(of_stage).fold(Self::default(), Self::merge)
@@ -124,15 +123,7 @@ impl Sums {
 impl From<Sums> for Errors {
     fn from(sums: Sums) -> Self {
         let Sums { n_values, differing, non_finite, finite, error_squares, a_squares, largest } = sums;
-        let root_over =
-            |divisor: f64| if error_squares == 0.0 { 0.0 } else { (error_squares / divisor).sqrt() };
-        Self {
-            n_values,
-            differing,
-            non_finite,
-            rms: root_over(finite as f64),
-            relative: root_over(a_squares),
-            largest,
-        }
+        let root_over = |divisor: f64| if error_squares == 0.0 { 0.0 } else { (error_squares / divisor).sqrt() };
+        Self { n_values, differing, non_finite, rms: root_over(finite as f64), relative: root_over(a_squares), largest }
     }
 }

@@ -66,9 +66,7 @@ fn same(pair: (Value, Value)) -> bool {
 
 fn first_change<'a>(pair: (Value<'a>, Value<'a>)) -> Option<ItemChange<'a>> {
     let (index, (a, b)) = match pair {
-        (Value::Array(a), Value::Array(b)) => {
-            a.iter().zip(b.iter()).enumerate().find(|item| !same(item.1))?
-        }
+        (Value::Array(a), Value::Array(b)) => a.iter().zip(b.iter()).enumerate().find(|item| !same(item.1))?,
         (Value::String(a), Value::String(b)) if a.len().max(b.len()) > Shown::SHORT_BYTES => {
             let index = a.iter().zip(b.iter()).take_while(|(a, b)| a == b).count();
             (index, (Value::String(&a[index..]), Value::String(&b[index..])))

@@ -41,8 +41,7 @@ impl Counts {
 
     /// The key of a rank, and the rank among its equals.
     fn find(&self, mut rank: u64) -> (u32, u64) {
-        let holds_rank =
-            |count: &AtomicU64| rank.checked_sub(count.load(Relaxed)).map(|left| rank = left).is_none();
+        let holds_rank = |count: &AtomicU64| rank.checked_sub(count.load(Relaxed)).map(|left| rank = left).is_none();
         (self.0.iter().position(holds_rank).unwrap_or(0) as u32, rank)
     }
 }

@@ -72,10 +72,8 @@ impl<'a> Diff<'a> {
         let named: Vec<_> = a.tensors().chain(only_in_b).map(|tensor| &**tensor.name()).collect();
         let work = Work::new(progress, a.tensors().map(|tensor| tensor.n_values()));
         let compare = |name| TensorDiff::of(name, a.tensor(name), b.tensor(name), &work);
-        let (metadata, compared) = rayon::join(
-            || keys::compare(a, b),
-            || named.par_iter().copied().map(compare).collect::<Result<Vec<_>>>(),
-        );
+        let (metadata, compared) =
+            rayon::join(|| keys::compare(a, b), || named.par_iter().copied().map(compare).collect::<Result<Vec<_>>>());
         let (sums, tensors): (Vec<_>, Vec<_>) = compared?.into_iter().unzip();
         let mut tensors: Vec<_> = tensors.into_iter().flatten().collect();
         let badness = |tensor: &TensorDiff| tensor.errors.map_or((true, 0, 0.0), Errors::badness);
@@ -99,12 +97,7 @@ impl<'a> Diff<'a> {
 
 impl<'a> TensorDiff<'a> {
     /// The sums of a pair of tensors, and how they differ if they do.
-    fn of(
-        name: &'a [u8],
-        a: Option<Tensor<'a>>,
-        b: Option<Tensor<'a>>,
-        work: &Work,
-    ) -> Result<(Sums, Option<Self>)> {
+    fn of(name: &'a [u8], a: Option<Tensor<'a>>, b: Option<Tensor<'a>>, work: &Work) -> Result<(Sums, Option<Self>)> {
         let diff = |not_compared, errors, blocks| {
             let (name, a, b) = (Text::new(name), a.map(Entry::of), b.map(Entry::of));
             Some(Self { name, a, b, not_compared, errors, blocks })

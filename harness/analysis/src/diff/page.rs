@@ -16,8 +16,7 @@ pub struct Page<'a>(OutFile<'a>);
 impl<'a> Page<'a> {
     /// Fails now, before any long work, if the page cannot go to `path`. It replaces only an `.html` file.
     pub fn create(path: &'a Path, a: &Model, b: &Model) -> Result<Self> {
-        OutFile::create(path, path.extension().is_some_and(|extension| extension == "html"), &[a, b])
-            .map(Self)
+        OutFile::create(path, path.extension().is_some_and(|extension| extension == "html"), &[a, b]).map(Self)
     }
 
     /// Writes the page, with the plots of `detail`.

@@ -27,9 +27,9 @@ pub fn histograms(detail: &Detail) -> Option<String> {
             let style = COLOURS[index].mix(0.45).filled();
             let bars = side.bins().filter(|(_, count)| *count > 0);
             chart
-                .draw_series(bars.map(|(bin, count)| {
-                    Rectangle::new([(bin.start, floor), (bin.end, count as f64)], style)
-                }))?
+                .draw_series(
+                    bars.map(|(bin, count)| Rectangle::new([(bin.start, floor), (bin.end, count as f64)], style)),
+                )?
                 .label(format!("{}: {}", ["A", "B"][index], detail.types[index]))
                 .legend(move |(x, y)| Rectangle::new([(x, y - 5), (x + 16, y + 5)], style));
         }
@@ -54,11 +54,7 @@ pub fn scatter(detail: &Detail) -> Option<String> {
             let style = COLOURS[1].stroke_width(2);
             chart
                 .draw_series(LineSeries::new([(0.0, 0.0), (right, line_top)], style))?
-                .label(format!(
-                    "step / \u{221a}12 for {}: slope {}",
-                    rounding.ty,
-                    significant(rounding.ratio)
-                ))
+                .label(format!("step / \u{221a}12 for {}: slope {}", rounding.ty, significant(rounding.ratio)))
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 16, y)], style));
         }
         legend(&mut chart)

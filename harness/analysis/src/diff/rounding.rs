@@ -43,13 +43,7 @@ impl Rounding {
 
 impl fmt::Display for Rounding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "rounding to {} predicts 1 / ({} sqrt 12) = {}",
-            self.ty,
-            self.steps,
-            significant(self.ratio)
-        )
+        write!(f, "rounding to {} predicts 1 / ({} sqrt 12) = {}", self.ty, self.steps, significant(self.ratio))
     }
 }
 

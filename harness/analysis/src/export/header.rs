@@ -14,10 +14,9 @@ pub(super) fn of(path: &Path, items: &[Item]) -> Result<Vec<u8>, String> {
     match (path.extension().and_then(OsStr::to_str), items) {
         (Some("safetensors"), _) => safetensors(items),
         (Some("npy"), [item]) => Ok(npy(item)),
-        (Some("npy"), _) => Err(format!(
-            "a .npy file holds one tensor and the model has {}; name one",
-            plural(items.len(), "tensor")
-        )),
+        (Some("npy"), _) => {
+            Err(format!("a .npy file holds one tensor and the model has {}; name one", plural(items.len(), "tensor")))
+        }
         _ => Err("the name must end in .safetensors or .npy".into()),
     }
 }

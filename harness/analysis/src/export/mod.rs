@@ -20,16 +20,7 @@ use crate::{Error, Progress, Result, Text, find_tensor};
 
 /// What floats are written as. Integer and F64 tensors always keep their own type.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::VariantNames,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -84,12 +75,7 @@ impl Item<'_> {
 }
 
 /// Writes `path` in the format that its ending names. On any error, nothing is left behind or replaced.
-pub fn export<'a>(
-    model: &Model,
-    path: &'a Path,
-    options: Options,
-    progress: Progress,
-) -> Result<Exported<'a>> {
+pub fn export<'a>(model: &Model, path: &'a Path, options: Options, progress: Progress) -> Result<Exported<'a>> {
     let tensors = match options.tensor {
         Some(name) => vec![find_tensor(model, name)?],
         None => model.tensors().collect(),
@@ -123,8 +109,7 @@ pub fn export<'a>(
                 return Ok(0);
             }
             let offset = data + item.start + values.start * item.ty.block_bytes() as u64;
-            convert(item, values, |bytes| out.write_at(offset, bytes))
-                .inspect_err(|_| failed.store(true, Relaxed))
+            convert(item, values, |bytes| out.write_at(offset, bytes)).inspect_err(|_| failed.store(true, Relaxed))
         };
         work.fold(0..item.source.len(), &share, &|first, second| first + second)
     };

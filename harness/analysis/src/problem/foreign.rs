@@ -18,9 +18,7 @@ pub fn identify(path: &Path) -> Option<(&'static str, &'static str)> {
             ("old-ggml", "it is in an old ggml format from before GGUF, and must be converted")
         }
         // The length of a JSON header, then that header.
-        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => {
-            ("safetensors", "it is a safetensors file, and must be converted")
-        }
+        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => ("safetensors", "it is a safetensors file, and must be converted"),
         [b'P', b'K', 3, 4, ..] => ("zip-archive", "it is a zip archive, as PyTorch checkpoints are"),
         _ if start.iter().all(|&byte| byte == 0) => {
             ("zero-filled", "it starts with zeros, as an unfinished download does")
@@ -28,10 +26,9 @@ pub fn identify(path: &Path) -> Option<(&'static str, &'static str)> {
         _ if text.starts_with(b"version https://git-lfs") => {
             ("git-lfs-pointer", "it is a Git LFS pointer; `git lfs pull` fetches the model")
         }
-        _ if text.starts_with(b"<") && (has(b"html") || has(b"<head") || has(b"<body")) => (
-            "html-page",
-            "it is an HTML page, probably an error or login page saved in place of the download",
-        ),
+        _ if text.starts_with(b"<") && (has(b"html") || has(b"<head") || has(b"<body")) => {
+            ("html-page", "it is an HTML page, probably an error or login page saved in place of the download")
+        }
         _ if text.starts_with(b"<?xml") || text.starts_with(b"{\"") => {
             ("server-reply", "it is XML or JSON, probably a server's error saved in place of the download")
         }

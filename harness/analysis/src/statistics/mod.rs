@@ -43,11 +43,7 @@ impl Statistics {
     }
 
     /// Measures tensors so that their histograms have the same bins.
-    pub(crate) fn side_by_side<const N: usize>(
-        sources: [&Source; N],
-        bins: usize,
-        work: &Work,
-    ) -> Result<[Self; N]> {
+    pub(crate) fn side_by_side<const N: usize>(sources: [&Source; N], bins: usize, work: &Work) -> Result<[Self; N]> {
         let each = sources.iter().map(|source| Moments::of(source, work)).collect::<Result<Vec<_>>>()?;
         let all = each.iter().copied().fold(Moments::default(), Moments::merge);
         let measure = |(source, moments): (&&Source, Moments)| {

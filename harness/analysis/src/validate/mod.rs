@@ -38,13 +38,9 @@ pub struct Report {
 pub fn validate(path: &Path, progress: Progress) -> Result<Report> {
     match open_partial(path) {
         Ok((model, faults)) => check(&model, &faults, progress),
-        Err(Error::BadFile(problem)) => Ok(Report {
-            sound: false,
-            ggml: Ggml::Refuses,
-            tensors: 0,
-            tensors_checked: 0,
-            problems: vec![*problem],
-        }),
+        Err(Error::BadFile(problem)) => {
+            Ok(Report { sound: false, ggml: Ggml::Refuses, tensors: 0, tensors_checked: 0, problems: vec![*problem] })
+        }
         Err(error) => Err(error),
     }
 }

@@ -73,9 +73,7 @@ fn diagnose(source: &Source, index: u64) -> (&'static str, u64, String) {
     let floats = source.ty.fields().iter().filter_map(|field| Some((field, field.kind.float()?)));
     let size = |field: &Field, item, value: fn(u64) -> f64| value(field.get(&block, item)).abs();
     let (field, item, size) = floats
-        .flat_map(|(field, float)| {
-            (0..field.count).map(move |item| (field, item, size(field, item, float.value)))
-        })
+        .flat_map(|(field, float)| (0..field.count).map(move |item| (field, item, size(field, item, float.value))))
         .reduce(|worst, next| if next.2.total_cmp(&worst.2).is_gt() { next } else { worst })
         .expect("only floats make a block that is not finite");
     let offset = source.offset_of(index) + field.positions(item).min().unwrap_or(0) as u64 / 8;

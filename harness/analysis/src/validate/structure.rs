@@ -32,9 +32,9 @@ impl Structure {
         let mut ggml = verdicts.max().unwrap_or(Ggml::Accepts);
         let mut problems: Vec<_> = faults.iter().map(Problem::from).collect();
         for shard in model.shards() {
-            let is_damaged = faults.iter().any(|fault| {
-                fault.path() == shard.path() && matches!(fault.cause(), Cause::TruncatedData { .. })
-            });
+            let is_damaged = faults
+                .iter()
+                .any(|fault| fault.path() == shard.path() && matches!(fault.cause(), Cause::TruncatedData { .. }));
             for warning in shard.warnings() {
                 if warning.kind.ggml_refuses() {
                     ggml = Ggml::Refuses;
@@ -59,9 +59,5 @@ fn problem(shard: &Gguf, warning: &Warning) -> Problem {
         return Problem { kind: kind.to_string(), message, count, ..Problem::from(&error) };
     }
     let severity = if kind.ggml_refuses() { Severity::Error } else { Severity::Warning };
-    Problem {
-        offset: Some(offset),
-        count,
-        ..Problem::new(severity, &kind.to_string(), shard.path(), warning)
-    }
+    Problem { offset: Some(offset), count, ..Problem::new(severity, &kind.to_string(), shard.path(), warning) }
 }

@@ -110,12 +110,7 @@ pub fn problems(sources: &[Source], mut runs: Vec<Run>) -> Vec<Problem> {
     let placed = join(Vec::new(), runs).into_iter().filter_map(|run| Placed::new(run, &by_offset));
     let (holes, others): (Vec<_>, Vec<_>) = placed.partition(Placed::is_hole);
     [
-        problem(
-            Severity::Error,
-            "zero-hole",
-            &holes,
-            "they cut through rows, as an unfinished download does",
-        ),
+        problem(Severity::Error, "zero-hole", &holes, "they cut through rows, as an unfinished download does"),
         problem(Severity::Warning, "zero-run", &others, "unused rows look like this, but so does lost data"),
     ]
     .into_iter()

@@ -44,15 +44,11 @@ impl Gguf {
         whole(Self::parse(Box::new(bytes), None)?)
     }
 
-    fn parse(
-        bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
-        path: Option<&Path>,
-    ) -> Result<(Self, Option<Error>)> {
+    fn parse(bytes: Box<dyn AsRef<[u8]> + Send + Sync>, path: Option<&Path>) -> Result<(Self, Option<Error>)> {
         let file = (*bytes).as_ref();
         let mut header = Header::start(file).map_err(|error| error.in_file(path))?;
         let damage = header.finish(file).err().map(|error| error.in_file(path));
-        let layout_is_sound =
-            matches!(damage.as_ref().map(Error::cause), None | Some(Cause::TruncatedData { .. }));
+        let layout_is_sound = matches!(damage.as_ref().map(Error::cause), None | Some(Cause::TruncatedData { .. }));
         let path = path.map(Path::to_owned);
         Ok((Self { bytes, path, header, layout_is_sound, by_name: OnceLock::new() }, damage))
     }

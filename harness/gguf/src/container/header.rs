@@ -112,7 +112,6 @@ impl Header {
 
     /// The table entry that starts at one of [`Self::tensors`].
     pub fn entry_at<'a>(&self, file: &'a [u8], position: usize) -> TensorEntry<'a> {
-        TensorEntry::read(&mut Cursor::new(file, position, self.encoding))
-            .expect("the table is checked on opening")
+        TensorEntry::read(&mut Cursor::new(file, position, self.encoding)).expect("the table is checked on opening")
     }
 }

@@ -53,9 +53,7 @@ impl Split {
     fn open(self, path: &Path) -> Result<(Gguf, Option<Error>)> {
         let Self { number, count, .. } = self;
         let (shard, damage) = Gguf::open_partial(path).map_err(|error| match error.cause() {
-            Cause::Io(io) if io.kind() == ErrorKind::NotFound => {
-                fault(path, Cause::MissingShard { number, count })
-            }
+            Cause::Io(io) if io.kind() == ErrorKind::NotFound => fault(path, Cause::MissingShard { number, count }),
             _ => error,
         })?;
         let found = Self::of(&shard);

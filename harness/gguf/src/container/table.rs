@@ -56,8 +56,7 @@ impl<'a> TensorEntry<'a> {
 pub(super) fn byte_size(ty: Option<TensorType>, ne: &[u64]) -> Result<Option<u64>, Cause> {
     // Zeros count as ones here, so that no stride or count of rows can overflow either.
     let product = |first: u64, rest: &[u64]| {
-        let bounded =
-            |product: u64, &length: &u64| product.checked_mul(length.max(1)).filter(|&n| n <= LARGEST);
+        let bounded = |product: u64, &length: &u64| product.checked_mul(length.max(1)).filter(|&n| n <= LARGEST);
         let nonzero = [first].iter().chain(rest).try_fold(1, bounded).ok_or(Cause::SizeOverflow)?;
         Ok(if ne.contains(&0) { 0 } else { nonzero })
     };

@@ -124,8 +124,7 @@ impl<'a> Tensor<'a> {
 
     /// Decodes a range of rows into `out`, which must be just their size. Large ranges use all cores.
     pub fn decode_rows<T: Element>(&self, rows: Range<u64>, out: &mut [T]) -> Result<()> {
-        decode::dequantize_parallel(self.ty()?, &self.row_blocks(rows)?, out)
-            .map_err(|error| self.locate(error))
+        decode::dequantize_parallel(self.ty()?, &self.row_blocks(rows)?, out).map_err(|error| self.locate(error))
     }
 
     /// Decodes a range of rows into new memory. Large ranges use all cores.
@@ -144,11 +143,7 @@ impl<'a> Tensor<'a> {
     }
 
     fn check_range(&self, what: &'static str, &Range { start, end }: &Range<u64>, len: u64) -> Result<()> {
-        if start <= end && end <= len {
-            Ok(())
-        } else {
-            Err(self.error(Cause::OutOfRange { what, start, end, len }))
-        }
+        if start <= end && end <= len { Ok(()) } else { Err(self.error(Cause::OutOfRange { what, start, end, len })) }
     }
 
     fn error(&self, cause: Cause) -> Error {

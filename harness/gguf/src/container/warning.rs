@@ -109,10 +109,7 @@ type Place<'a> = (u64, Option<&'a BStr>);
 impl Found {
     fn note(&mut self, applies: bool, kind: WarningKind, (offset, name): Place) {
         if applies {
-            self.0
-                .entry(kind)
-                .or_insert_with(|| Warning { kind, offset, item: name.map(quoted), count: 0 })
-                .count += 1;
+            self.0.entry(kind).or_insert_with(|| Warning { kind, offset, item: name.map(quoted), count: 0 }).count += 1;
         }
     }
 
@@ -142,11 +139,7 @@ impl Found {
             let place = (position as u64, Some(key));
             let nested = value.as_array().is_some_and(|array| array.item_type() == ValueType::Array);
             self.note(nested, WarningKind::NestedArray, place);
-            self.note(
-                key == super::ALIGNMENT_KEY && file.alignment() < 8,
-                WarningKind::SmallAlignment,
-                place,
-            );
+            self.note(key == super::ALIGNMENT_KEY && file.alignment() < 8, WarningKind::SmallAlignment, place);
             self.text(key, place);
             self.value(value, place);
             if let (_, ValueType::Bool, cursor) = file.header.key_at(file.bytes(), position) {
@@ -181,11 +174,7 @@ impl Found {
         let mut padded_end = 0;
         for tensor in file.tensors() {
             let place = (tensor.entry.position as u64, Some(tensor.name()));
-            self.note(
-                expected.is_some_and(|offset| offset != tensor.offset()),
-                WarningKind::ScatteredData,
-                place,
-            );
+            self.note(expected.is_some_and(|offset| offset != tensor.offset()), WarningKind::ScatteredData, place);
             expected = tensor.n_bytes().map(|n_bytes| self.padding(file, tensor.offset() + n_bytes));
             padded_end = padded_end.max(expected.unwrap_or(0));
         }

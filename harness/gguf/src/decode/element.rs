@@ -40,12 +40,7 @@ impl Sealed for bf16 {
     }
 }
 
-fn decode_and_round<T>(
-    ty: TensorType,
-    blocks: &[u8],
-    out: &mut [T],
-    round: fn(&mut [T], &[f32]),
-) -> Result<()> {
+fn decode_and_round<T>(ty: TensorType, blocks: &[u8], out: &mut [T], round: fn(&mut [T], &[f32])) -> Result<()> {
     check_lengths(ty, blocks, out.len())?;
     let mut stage = [0.0; STAGE];
     for (blocks, out) in blocks.chunks(bytes_for(ty, STAGE)).zip(out.chunks_mut(STAGE)) {

@@ -74,8 +74,7 @@ pub fn halves<S: Simd>(halves: u16x16<S>) -> f32x16<S> {
     let bits: i32x16<S> = low.combine(high).bitcast();
     let magnitude = bits & 0x7FFF;
     let subnormal = magnitude.to_float::<f32x16<S>>() * (1.0 / (1 << 24) as f32);
-    let rebias =
-        magnitude.simd_ge(0x7C00).select(i32x16::splat(simd, 255 - 31), i32x16::splat(simd, 127 - 15));
+    let rebias = magnitude.simd_ge(0x7C00).select(i32x16::splat(simd, 255 - 31), i32x16::splat(simd, 127 - 15));
     let unsigned = magnitude.simd_lt(0x400).select(subnormal.bitcast(), (magnitude << 13) + (rebias << 23));
     (unsigned | ((bits ^ magnitude) << 16)).bitcast()
 }
@@ -145,13 +144,7 @@ impl Levels {
     }
 
     #[inline(always)]
-    fn decode<S: Simd>(
-        self,
-        bytes: u8x16<S>,
-        shift: u32,
-        scale: f32x16<S>,
-        offset: Option<f32x16<S>>,
-    ) -> Row {
+    fn decode<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>, offset: Option<f32x16<S>>) -> Row {
         let simd = bytes.simd;
         let table = i8x16::load_array(simd, self.table);
         // Where all the levels fit in a register, scale those once and let each code pick its own.
@@ -185,8 +178,7 @@ pub fn affine<S: Simd>(levels: f32x16<S>, scale: f32x16<S>, offset: f32x16<S>) -
 /// A word's items of `bits` bits, each in `copies` lanes running.
 #[inline(always)]
 pub fn spread<S: Simd>(simd: S, word: i32, bits: usize, copies: usize) -> i32x16<S> {
-    (i32x16::splat(simd, word) >> i32x16::from_fn(simd, |lane| (lane / copies * bits) as i32))
-        & ((1 << bits) - 1)
+    (i32x16::splat(simd, word) >> i32x16::from_fn(simd, |lane| (lane / copies * bits) as i32)) & ((1 << bits) - 1)
 }
 
 /// The low nibbles of sixteen bytes, then their high nibbles.

@@ -52,8 +52,6 @@ fn advise_huge_pages(memory: &mut [u8]) {
     let skipped = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
     if let Some(pages) = memory.get_mut(skipped..).filter(|pages| pages.len() >= HUGE_PAGE) {
         // SAFETY: the range is ours, and this advice changes how it is backed, never what it holds.
-        unsafe {
-            libc::madvise(pages.as_mut_ptr().cast(), pages.len() / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE)
-        };
+        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len() / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
     }
 }

@@ -32,10 +32,7 @@ kernel!(
     #[inline(always)]
     pub fn widen_avx2(avx2: Avx2, bytes: [i8; 16]) -> [i32; 16] {
         let [low, high]: [i64; 2] = bytemuck::cast(bytes);
-        bytemuck::cast([
-            _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(low)),
-            _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(high)),
-        ])
+        bytemuck::cast([_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(low)), _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(high))])
     }
 );
 

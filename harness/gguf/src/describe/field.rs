@@ -157,17 +157,12 @@ impl Field {
     /// The bytes of the block from the first to the last that the field touches.
     pub fn bytes(&self) -> Range<usize> {
         let bytes = (0..self.count).flat_map(|item| self.positions(item)).map(|bit| bit / 8);
-        bytes.fold(Range { start: usize::MAX, end: 0 }, |span, byte| {
-            span.start.min(byte)..span.end.max(byte + 1)
-        })
+        bytes.fold(Range { start: usize::MAX, end: 0 }, |span, byte| span.start.min(byte)..span.end.max(byte + 1))
     }
 
     /// Reads an item's bits from a little-endian block.
     pub fn get(&self, block: &[u8], item: usize) -> u64 {
-        self.positions(item)
-            .enumerate()
-            .map(|(to, from)| u64::from((block[from / 8] >> (from % 8)) & 1) << to)
-            .sum()
+        self.positions(item).enumerate().map(|(to, from)| u64::from((block[from / 8] >> (from % 8)) & 1) << to).sum()
     }
 
     /// Writes an item's bits into a little-endian block. Bits of `value` beyond its width are ignored.

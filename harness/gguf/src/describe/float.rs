@@ -29,8 +29,7 @@ pub enum FloatClass {
 }
 
 impl Float {
-    pub(crate) const F16: Self =
-        Self::signed("f16", 5, 10, |bits| half::f16::from_bits(bits as u16).to_f64());
+    pub(crate) const F16: Self = Self::signed("f16", 5, 10, |bits| half::f16::from_bits(bits as u16).to_f64());
     pub(crate) const F32: Self = Self::signed("f32", 8, 23, |bits| f32::from_bits(bits as u32).into());
 
     pub(crate) const fn signed(

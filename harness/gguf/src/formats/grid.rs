@@ -42,15 +42,11 @@ impl<const WIDTH: usize, const ENTRIES: usize> Grid<WIDTH, ENTRIES> {
     /// Bits of an index beyond the size of the codebook are ignored.
     #[inline(always)]
     fn row<S: Simd>(&self, simd: S, indices: &[impl Copy + Into<usize>], row: usize) -> i8x16<S> {
-        let entry =
-            |group: usize| bytemuck::cast_slice(&self.0[indices[row * 16 / WIDTH + group].into() % ENTRIES]);
+        let entry = |group: usize| bytemuck::cast_slice(&self.0[indices[row * 16 / WIDTH + group].into() % ENTRIES]);
         match WIDTH {
             8 => fearless_simd::u64x2::load_array(simd, [read(entry(0), 0), read(entry(1), 0)]).bitcast(),
-            _ => u32x4::load_array(
-                simd,
-                [read(entry(0), 0), read(entry(1), 0), read(entry(2), 0), read(entry(3), 0)],
-            )
-            .bitcast(),
+            _ => u32x4::load_array(simd, [read(entry(0), 0), read(entry(1), 0), read(entry(2), 0), read(entry(3), 0)])
+                .bitcast(),
         }
     }
 }

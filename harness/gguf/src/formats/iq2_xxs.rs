@@ -22,8 +22,7 @@ static GRID: Grid<8, 256> = Grid::new(include_bytes!("codebooks/iq2xxs_grid.bin"
 
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {
-    let (indices, words) =
-        load::<S, u32x8<S>>(simd, block, 2).deinterleave(load::<S, u32x8<S>>(simd, block, 34));
+    let (indices, words) = load::<S, u32x8<S>>(simd, block, 2).deinterleave(load::<S, u32x8<S>>(simd, block, 34));
     let (signs, sc) = signs_and_scales(words);
     let indices: [u8; 32] = *indices.bitcast::<u8x32<S>>();
     GRID.decode(in_memory(&indices), signs, half(simd, block, 0) * (sc + 0.5) * 0.25, out);

@@ -8,10 +8,7 @@ pub(super) static FORMAT: Format = Format {
     id: 39,
     block_len: 32,
     block_bytes: 17,
-    fields: &[
-        Field::float("e", Kind::Scale(&E8M0), 0),
-        Field::new("q", Kind::Code, 32).with("qs", 4, planes(1, 16)),
-    ],
+    fields: &[Field::float("e", Kind::Scale(&E8M0), 0), Field::new("q", Kind::Code, 32).with("qs", 4, planes(1, 16))],
     formula: "kvalues_fp4[q] * (e / 2)",
     big_endian: true,
     decoder: by_block!(decode),
@@ -36,6 +33,5 @@ pub(super) const fn power_of_two(exponent: i32) -> f64 {
 
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 17], out: &mut [Row; 2]) {
-    *out =
-        LEVELS.nibbles_scaled(load(simd, block, 1), f32x16::splat(simd, HALF_SCALES[usize::from(block[0])]));
+    *out = LEVELS.nibbles_scaled(load(simd, block, 1), f32x16::splat(simd, HALF_SCALES[usize::from(block[0])]));
 }

@@ -8,11 +8,7 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 110,
     fields: &[
         Field::new("q", Kind::Code, 256).with("qs", 2, planes(32, 32)).with("hmask", 1, planes(0, 32)),
-        Field::new("sc", Kind::SubScale, 16).with("scales", 4, planes(96, 8)).with(
-            "scales",
-            2,
-            planes(104, 4),
-        ),
+        Field::new("sc", Kind::SubScale, 16).with("scales", 4, planes(96, 8)).with("scales", 2, planes(104, 4)),
         Field::scale(108),
     ],
     formula: "(d * (sc - 32)) * (q - 4)",
@@ -23,8 +19,7 @@ pub(super) static FORMAT: Format = Format {
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
     let [first, second, high]: [u32; 3] = read(block, 96);
-    let low =
-        u32x4::load_array(simd, [first, second, first, second]) >> u32x4::load_array(simd, [0, 0, 4, 4]);
+    let low = u32x4::load_array(simd, [first, second, first, second]) >> u32x4::load_array(simd, [0, 0, 4, 4]);
     let high = u32x4::splat(simd, high) >> u32x4::load_array(simd, [0, 2, 4, 6]);
     let sc: i8x16<S> = ((low & 0x0F0F_0F0F) | ((high & 0x0303_0303) << 4)).bitcast();
 

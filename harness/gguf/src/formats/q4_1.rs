@@ -6,11 +6,7 @@ pub(super) static FORMAT: Format = Format {
     id: 3,
     block_len: 32,
     block_bytes: 20,
-    fields: &[
-        Field::scale(0),
-        Field::min("m", 2),
-        Field::new("q", Kind::Code, 32).with("qs", 4, planes(4, 16)),
-    ],
+    fields: &[Field::scale(0), Field::min("m", 2), Field::new("q", Kind::Code, 32).with("qs", 4, planes(4, 16))],
     formula: "q * d + m",
     big_endian: false,
     decoder: by_block!(decode),

@@ -45,8 +45,7 @@ fn decode<S: Simd>(simd: S, block: &[u8; 144], out: &mut [Row; 16]) {
 pub(super) fn scales_and_offsets<S: Simd>(simd: S, block: &[u8]) -> Row {
     let [scales, mins, shared]: [u32; 3] = read(block, 4);
     let upper = |nibbles: u32, spare: u32| (nibbles & 0x0F0F_0F0F) | ((spare >> 2) & 0x3030_3030);
-    let six_bits =
-        [scales & 0x3F3F_3F3F, upper(shared, scales), mins & 0x3F3F_3F3F, upper(shared >> 4, mins)];
+    let six_bits = [scales & 0x3F3F_3F3F, upper(shared, scales), mins & 0x3F3F_3F3F, upper(shared >> 4, mins)];
     let (d, _) = half(simd, block, 0).split();
     let (dmin, _) = half(simd, block, 2).split();
     *(d.combine(-dmin) * floats(u32x4::load_array(simd, six_bits).bitcast()))

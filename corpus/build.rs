@@ -1,0 +1,5 @@
+//! The inputs are embedded, so adding or removing one must rebuild the crate.
+
+fn main() {
+    println!("cargo::rerun-if-changed=inputs");
+}

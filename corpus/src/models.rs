@@ -1,0 +1,28 @@
+//! The public models in the corpus. Only their digests are committed.
+
+use crate::{Case, Source};
+
+/// A model that somebody else publishes.
+#[derive(Debug)]
+pub struct PublicModel {
+    /// Its file name.
+    pub file: &'static str,
+    /// Where it is downloaded from.
+    pub url: &'static str,
+    /// The only bytes that will do.
+    pub sha256: &'static str,
+    why: &'static str,
+}
+
+static MODELS: &[PublicModel] = &[PublicModel {
+    file: "stories260K.gguf",
+    url: "https://huggingface.co/ggml-org/models/resolve/main/tinyllamas/stories260K.gguf",
+    sha256: "270cba1bd5109f42d03350f60406024560464db173c0e387d91f0426d3bd256d",
+    why: "A whole real model: Andrej Karpathy's stories260K (MIT licence), as ggml-org publishes it.",
+}];
+
+pub fn cases() -> impl Iterator<Item = Case> {
+    MODELS.iter().map(|model| {
+        Case::new(format!("models/{}", model.file.trim_end_matches(".gguf")), model.why, Source::Public(model))
+    })
+}

@@ -1,0 +1,253 @@
+//! Each type's tensors, all derived from its description. Each isolates one thing and is named for it.
+//!
+//! | Tensor | What it holds |
+//! |---|---|
+//! | `random` | Random bytes |
+//! | `ordinary` | Random bytes with scales of an ordinary size |
+//! | `real` | Real weights, quantized by ggml |
+//! | `baseline` | Ordinary scales and every other bit set, which no mix-up of bits can change |
+//! | `only.F` | The baseline with field F random |
+//! | `bits.F` | The baseline with F all clear, all set, and then with each of its bits set alone |
+//! | `every.F` | Every value of F in every position |
+//! | `F.subnormal` and so on | The edges of a float, each with every code |
+//! | `pairs` | The edges of the scale against the edges of the min |
+//! | `shape.N` | Odd counts of blocks, and one to four dimensions |
+//! | `last` | Ends the file with no padding, so that a wrong block size runs over |
+
+mod floats;
+
+pub use floats::specials;
+use gguf_exact::{Field, Kind, TensorType, Writer};
+use include_dir::{Dir, include_dir};
+
+use crate::{Case, Random, Source};
+
+/// The widest field whose every value is tried in every position.
+pub const WIDEST_EXHAUSTED: usize = 11;
+/// Values in a row of the real weights.
+pub const REAL_ROW_LEN: usize = 768;
+
+static INPUTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/inputs");
+
+/// Real weights as ggml quantized them, if it can.
+pub fn real_blocks(ty: TensorType) -> Option<&'static [u8]> {
+    INPUTS.get_file(format!("real/{}.bin", slug(ty))).map(|file| file.contents())
+}
+
+/// A type's name in paths and trial names.
+pub fn slug(ty: TensorType) -> String {
+    ty.name().to_lowercase()
+}
+
+/// Random blocks whose floats are of an ordinary size.
+pub fn ordinary_blocks(ty: TensorType, count: usize, random: &mut Random) -> Vec<u8> {
+    let mut blocks = random.bytes(count * ty.block_bytes());
+    for (field, float) in ty.fields().iter().filter_map(|field| Some((field, field.kind.float()?))) {
+        for block in blocks.chunks_exact_mut(ty.block_bytes()) {
+            fill(field, block, |_| floats::ordinary(float, random));
+        }
+    }
+    blocks
+}
+
+/// Sets every item of a field.
+pub fn fill(field: &Field, block: &mut [u8], mut value: impl FnMut(usize) -> u64) {
+    (0..field.count).for_each(|item| field.set(block, item, value(item)));
+}
+
+pub(crate) fn cases() -> Vec<Case> {
+    let of_type = |&ty: &TensorType| {
+        let small = Source::Small(Box::new(move || Tensors::new(ty).small()));
+        let big = Source::Big(Box::new(move || Tensors::new(ty).big()));
+        [
+            Case::new(format!("values/{}", slug(ty)), format!("Each field, bit, code and shape of {ty}."), small),
+            Case::new(format!("big/{}", slug(ty)), format!("More {ty} values than a 16-bit index can count."), big),
+        ]
+        .map(|case| Case { ty: Some(ty), ..case })
+    };
+    TensorType::ALL.iter().flat_map(of_type).collect()
+}
+
+struct Tensors {
+    ty: TensorType,
+    writer: Writer,
+    baseline: Vec<u8>,
+}
+
+impl Tensors {
+    fn new(ty: TensorType) -> Self {
+        let mut baseline = ordinary_blocks(ty, 1, &mut Random::named(ty.name()));
+        for field in ty.fields().iter().filter(|field| field.kind.float().is_none()) {
+            fill(field, &mut baseline, |_| u64::MAX);
+        }
+        let mut writer = Writer::default();
+        writer.key("general.architecture", "ggufcheck".into());
+        Self { ty, writer, baseline }
+    }
+
+    fn small(mut self) -> Vec<u8> {
+        let ty = self.ty;
+        self.random("random", &[self.blocks_for(4096).min(1024)]);
+        self.ordinary("ordinary", &[self.blocks_for(2048).min(512)]);
+        if let Some(real) = real_blocks(ty) {
+            let row = REAL_ROW_LEN / ty.block_len();
+            self.add("real", &[row, real.len() / ty.block_bytes() / row], real);
+        }
+        self.varied("baseline", self.blocks_for(32), |_, _, _| {});
+        for field in ty.fields() {
+            self.isolate(field);
+            self.edges(field);
+        }
+        self.pairs();
+        self.shapes();
+        self.writer.to_bytes()
+    }
+
+    fn big(mut self) -> Vec<u8> {
+        // Past 2^16 in one row and in all, by an odd number of blocks.
+        self.random("one-row", &[self.blocks_for(1 << 16) + 3]);
+        self.random("many-rows", &[self.blocks_for(256), 259]);
+        if let [field] = self.ty.fields()
+            && field.bits() == 16
+        {
+            self.every_value(field);
+        }
+        self.writer.to_bytes()
+    }
+
+    fn isolate(&mut self, field: &Field) {
+        let (name, bits) = (field.name, field.bits());
+        self.varied(&format!("only.{name}"), self.blocks_for(128).max(4), |_, block, random| {
+            fill(field, block, |_| field.kind.float().map_or(random.bits(), |float| floats::ordinary(float, random)));
+        });
+        let positions: Vec<_> = (0..field.count).flat_map(|item| field.positions(item)).collect();
+        let mut clear = self.baseline.clone();
+        fill(field, &mut clear, |_| 0);
+        self.varied(&format!("bits.{name}"), 2 + positions.len(), |index, block, _| {
+            block.copy_from_slice(&clear);
+            let set = match index {
+                0 => &[][..],
+                1 => &positions[..],
+                _ => &positions[index - 2..][..1],
+            };
+            set.iter().for_each(|bit| block[bit / 8] |= 1 << (bit % 8));
+        });
+        if bits <= WIDEST_EXHAUSTED {
+            self.every_value(field);
+        }
+    }
+
+    fn every_value(&mut self, field: &Field) {
+        let ty = self.ty;
+        self.varied(&format!("every.{}", field.name), 1 << field.bits(), |index, block, _| {
+            if field.kind.float().is_some() {
+                count_through_codes(ty, 0, block);
+            }
+            fill(field, block, |item| (index + item) as u64);
+        });
+    }
+
+    fn edges(&mut self, field: &Field) {
+        if let Some(float) = field.kind.float() {
+            for (label, values) in specials(float) {
+                let settings: Vec<_> = values.iter().map(|&value| vec![(field, value)]).collect();
+                self.with_every_code(&format!("{}.{label}", field.name), &settings);
+            }
+        } else if let Kind::Integer = field.kind {
+            // Around each power of two, of either sign: a detour through a narrower type or a float shows here.
+            let around = (0..field.bits()).flat_map(|bit| [(1u64 << bit) - 1, (1 << bit) + 1]);
+            let values: Vec<_> = around.flat_map(|value| [value, value.wrapping_neg()]).collect();
+            self.varied(&format!("{}.edges", field.name), values.len(), |index, block, _| {
+                field.set(block, 0, values[index])
+            });
+        }
+    }
+
+    fn pairs(&mut self) {
+        let edges = |field: &'static Field| {
+            let groups = specials(field.kind.float()?).into_values();
+            // The last of a group is negative if any is.
+            let mut values: Vec<_> = groups.flat_map(|group| [group[0], group[group.len() - 1]]).collect();
+            values.dedup();
+            Some(values.into_iter().map(move |value| (field, value)))
+        };
+        if let [scales, mins] = &self.ty.fields().iter().filter_map(edges).collect::<Vec<_>>()[..] {
+            let settings: Vec<_> =
+                scales.clone().flat_map(|scale| mins.clone().map(move |min| vec![scale, min])).collect();
+            self.with_every_code("pairs", &settings);
+        }
+    }
+
+    fn shapes(&mut self) {
+        let mut shapes =
+            vec![vec![1], vec![3], vec![17], vec![3, 5], vec![2, 3, 2], vec![1, 2, 3, 4], vec![3, 1, 1, 2]];
+        if self.ty.block_len() == 1 {
+            shapes.extend([15, 16, 31, 33, 67, 1027].map(|length| vec![length]));
+        }
+        for shape in shapes {
+            let ne: Vec<_> = self.ne(&shape).iter().map(u64::to_string).collect();
+            self.ordinary(&format!("shape.{}", ne.join("x")), &shape);
+        }
+        let unpadded = (1..).find(|blocks| (blocks * self.ty.block_bytes()).is_multiple_of(32));
+        self.ordinary("last", &[unpadded.expect("32 blocks would do")]);
+    }
+
+    /// For each setting of some floats, ordinary blocks enough to meet every code.
+    fn with_every_code(&mut self, name: &str, settings: &[Vec<(&Field, u64)>]) {
+        let ty = self.ty;
+        let each =
+            codes(ty).map(|field| (1usize << field.bits()).div_ceil(field.count)).fold(self.blocks_for(32), usize::max);
+        self.varied(name, settings.len() * each, |index, block, random| {
+            block.copy_from_slice(&ordinary_blocks(ty, 1, random));
+            count_through_codes(ty, index, block);
+            settings[index / each].iter().for_each(|&(field, value)| fill(field, block, |_| value));
+        });
+    }
+
+    /// A tensor of blocks that each start as the baseline, one to a row.
+    fn varied(&mut self, name: &str, count: usize, mut vary: impl FnMut(usize, &mut [u8], &mut Random)) {
+        let (mut blocks, mut random) = (self.baseline.repeat(count), self.stream(name));
+        for (index, block) in blocks.chunks_exact_mut(self.ty.block_bytes()).enumerate() {
+            vary(index, block, &mut random);
+        }
+        let shape = if self.ty.block_len() == 1 { vec![count] } else { vec![1, count] };
+        self.add(name, &shape, &blocks);
+    }
+
+    fn random(&mut self, name: &str, shape: &[usize]) {
+        let blocks = self.stream(name).bytes(shape.iter().product::<usize>() * self.ty.block_bytes());
+        self.add(name, shape, &blocks);
+    }
+
+    fn ordinary(&mut self, name: &str, shape: &[usize]) {
+        self.add(name, shape, &ordinary_blocks(self.ty, shape.iter().product(), &mut self.stream(name)));
+    }
+
+    fn add(&mut self, name: &str, shape: &[usize], blocks: &[u8]) {
+        self.writer.tensor(name, self.ty, &self.ne(shape), blocks).expect("the blocks fill the shape");
+    }
+
+    /// A shape counts the first dimension in blocks.
+    fn ne(&self, shape: &[usize]) -> Vec<u64> {
+        let mut ne: Vec<_> = shape.iter().map(|&length| length as u64).collect();
+        ne[0] *= self.ty.block_len() as u64;
+        ne
+    }
+
+    fn blocks_for(&self, values: usize) -> usize {
+        values.div_ceil(self.ty.block_len())
+    }
+
+    fn stream(&self, name: &str) -> Random {
+        Random::named(&format!("{}/{name}", self.ty))
+    }
+}
+
+fn codes(ty: TensorType) -> impl Iterator<Item = &'static Field> {
+    ty.fields().iter().filter(|field| matches!(field.kind, Kind::Code))
+}
+
+/// Makes the codes count upwards, carrying on from the blocks before this one.
+fn count_through_codes(ty: TensorType, index: usize, block: &mut [u8]) {
+    codes(ty).for_each(|field| fill(field, block, |item| (index * field.count + item) as u64));
+}

@@ -1,0 +1,90 @@
+//! A child process that cannot outlive, outwait or flood its parent.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io::{self, PipeWriter, Read};
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use process_wrap::std::{ChildWrapper, CommandWrap};
+
+/// How much of the end of a process's output is kept.
+const KEPT_BYTES: usize = 2000;
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Makes every run in progress end its adapters, remove its files and fail. For a Ctrl-C handler: adapters are in
+/// process groups of their own, which the terminal does not signal.
+pub fn interrupt() {
+    INTERRUPTED.store(true, Ordering::Relaxed);
+}
+
+pub fn check_interrupt() -> Result<()> {
+    ensure!(!INTERRUPTED.load(Ordering::Relaxed), "interrupted");
+    Ok(())
+}
+
+/// A running process, which is ended with all its children when dropped.
+pub struct Process {
+    child: Box<dyn ChildWrapper>,
+    output: Receiver<Vec<u8>>,
+}
+
+impl Process {
+    /// Starts a command. Its stdout is kept with its stderr, unless it has somewhere else to go.
+    pub fn start(words: &[OsString], arguments: &[&Path], stdout: Option<PipeWriter>) -> Result<Self> {
+        let (mut log, log_writer) = io::pipe()?;
+        let stdout = stdout.map_or_else(|| log_writer.try_clone(), Ok)?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).args(arguments).stdin(Stdio::null()).stdout(stdout).stderr(log_writer);
+        let mut command = CommandWrap::from(command);
+        #[cfg(unix)]
+        command.wrap(process_wrap::std::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::std::JobObject);
+        let child = command.spawn().with_context(|| format!("cannot start the adapter {:?}", words[0]))?;
+
+        let (sender, output) = mpsc::channel();
+        thread::spawn(move || {
+            let (mut kept, mut buffer) = (VecDeque::new(), vec![0; 1 << 16]);
+            while let Ok(read @ 1..) = log.read(&mut buffer) {
+                kept.extend(&buffer[read.saturating_sub(KEPT_BYTES)..read]);
+                kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
+            }
+            sender.send(kept.into())
+        });
+        Ok(Self { child, output })
+    }
+
+    /// How it ended, or `None` if it is still running after `timeout`.
+    pub fn wait(&mut self, timeout: Duration) -> Result<Option<ExitStatus>> {
+        let start = Instant::now();
+        loop {
+            check_interrupt()?;
+            let status = self.child.try_wait()?;
+            if status.is_some() || start.elapsed() > timeout {
+                return Ok(status);
+            }
+            thread::sleep((start.elapsed() / 16).clamp(Duration::from_micros(200), Duration::from_millis(20)));
+        }
+    }
+
+    /// Ends it, and gives the last that it printed.
+    pub fn end(mut self) -> String {
+        _ = self.child.start_kill();
+        // A child that left the group may hold the pipe open for ever.
+        let output = self.output.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
+        String::from_utf8_lossy(&output).trim().into()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+    }
+}

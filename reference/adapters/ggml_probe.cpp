@@ -1,0 +1,49 @@
+// ggml as a shared library, for the sweeps, the benchmark and the corpus's real weights.
+#include <vector>
+
+#include "ggml_decode.h"
+#include "gguf.h"
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+// Bytes for `count` values, or 0 if ggml has no such type.
+EXPORT size_t probe_size(uint32_t id, int64_t count) {
+    const bool known = id < GGML_TYPE_COUNT && ggml_blck_size(ggml_type(id)) > 0;
+    return known && count % ggml_blck_size(ggml_type(id)) == 0 ? ggml_row_size(ggml_type(id), count) : 0;
+}
+
+EXPORT bool probe_decode(uint32_t id, const void *blocks, float *out, int64_t count) {
+    if (id == GGML_TYPE_F32) {
+        std::memcpy(out, blocks, count * sizeof(float));
+        return true;
+    }
+    const ggml_to_float_t decode = decoder_of(ggml_type(id));
+    if (decode) decode(blocks, out, count);
+    return decode;
+}
+
+// Quantizes one row, with every weight equally important.
+EXPORT bool probe_quantize(uint32_t id, const float *row, void *blocks, int64_t count) {
+    const auto type = ggml_type(id);
+    const ggml_type_traits *traits = ggml_get_type_traits(type);
+    ggml_quantize_init(type);
+    if (traits->from_float_ref) {
+        traits->from_float_ref(row, blocks, count);
+    } else if (type == GGML_TYPE_Q8_K) {
+        quantize_row_q8_K_ref(row, static_cast<block_q8_K *>(blocks), count);
+    } else if (traits->to_float || type == GGML_TYPE_F32) {
+        const std::vector<float> importance(count, 1.0f);
+        ggml_quantize_chunk(type, row, blocks, 0, 1, count, importance.data());
+    } else {
+        return false;
+    }
+    return true;
+}
+
+// Reads a header, and gives its count of keys or -1.
+EXPORT int64_t probe_open(const char *path) {
+    gguf_context *file = gguf_init_from_file(path, {/*no_alloc=*/true, nullptr});
+    const int64_t keys = file ? gguf_get_n_kv(file) : -1;
+    gguf_free(file);
+    return keys;
+}

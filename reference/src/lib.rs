@@ -1,0 +1,85 @@
+//! The two references, ggml and gguf-py: their pins, their builds, and the dumps recorded from them.
+//!
+//! This crate never imports the implementation under test.
+
+pub mod cache;
+pub mod ggml;
+pub mod gguf_py;
+mod pins;
+mod quirks;
+mod source;
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
+pub use quirks::{Quirk, quirks};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+pub use source::{GGML_OVERRIDE, LOCAL_PREFIX};
+
+/// An implementation whose results are the standard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Reference {
+    /// The C library.
+    Ggml,
+    /// The Python package `gguf`.
+    GgufPy,
+}
+
+/// A reference that has been built and can be run.
+pub struct Built {
+    /// The adapter: a program and its first arguments.
+    pub command: Vec<OsString>,
+    /// Exactly which source it was built from.
+    pub source: String,
+}
+
+impl Reference {
+    /// Both.
+    pub const ALL: [Self; 2] = [Self::Ggml, Self::GgufPy];
+
+    /// Fetches and builds the adapter, unless the cache has it.
+    pub fn build(self) -> Result<Built> {
+        match self {
+            Self::Ggml => ggml::adapter(),
+            Self::GgufPy => gguf_py::adapter(),
+        }
+        .with_context(|| format!("cannot build {self}"))
+    }
+
+    /// The [`Built::source`] that the pins ask for.
+    pub fn pinned_source(self) -> String {
+        match self {
+            Self::Ggml => pins::PINS.ggml.to_string(),
+            Self::GgufPy => pins::PINS.gguf_py_source(),
+        }
+    }
+}
+
+/// A file of `reference/dumps`, which travels inside the binary.
+pub fn recorded(path: &str) -> Option<&'static [u8]> {
+    static DUMPS: Dir = include_dir!("$CARGO_MANIFEST_DIR/dumps");
+    DUMPS.get_file(path).map(|file| file.contents())
+}
+
+/// A SHA-256 digest in hex.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// Fails with one plain message if a program that a build needs cannot be run.
+fn require(command: xshell::Cmd, what: &str) -> Result<String> {
+    let shown = command.to_string();
+    command.quiet().ignore_stderr().read().ok().with_context(|| format!("{what} is needed, but `{shown}` fails"))
+}
+
+/// Runs a build step, and shows its output only if it fails.
+pub fn run(command: xshell::Cmd) -> Result<()> {
+    let shown = command.to_string();
+    let output = command.quiet().ignore_status().output()?;
+    anyhow::ensure!(output.status.success(), "`{shown}` failed:\n{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(())
+}
