@@ -1,0 +1,1 @@
+//! ggml's context, strided tensors and compute graph, as a reference for checking.

@@ -1,0 +1,1 @@
+//! The gguf_exact Python module.
