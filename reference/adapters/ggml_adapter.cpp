@@ -28,7 +28,21 @@ std::string hex(uint64_t number, size_t bytes) {
     return digits;
 }
 
+// Whether the bytes can stand in JSON as they are. That keeps a vocabulary small; rare characters are left to hex.
+bool is_plain(const std::string &bytes) {
+    int owed = 0;
+    for (unsigned char byte : bytes) {
+        if (owed && (byte & 0xC0) == 0x80) --owed;
+        else if (owed) return false;
+        else if (byte >= 0xC2 && byte <= 0xDF) owed = 1;
+        else if (byte >= 0xE1 && byte <= 0xEC) owed = 2;
+        else if (byte < ' ' || byte > '~' || byte == '"' || byte == '\\') return false;
+    }
+    return !owed;
+}
+
 std::string text(const std::string &bytes) {
+    if (is_plain(bytes)) return '"' + bytes + '"';
     std::string json = "{\"hex\":\"";
     for (unsigned char byte : bytes) json += hex(byte, 1);
     return json + "\"}";

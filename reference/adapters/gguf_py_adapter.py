@@ -30,11 +30,18 @@ def type_name(ty: ValueType) -> str:
     return ty.name.lower().replace("uint", "u").replace("int", "i").replace("float", "f")
 
 
+def text(stored: bytes) -> str | dict[str, str]:
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return {"hex": stored.hex()}
+
+
 def value(ty: ValueType, parts: Iterator[NDArray[Any]]) -> Any:
     """A value from the parts that the reader cut it into, which keep what `contents()` drops."""
     first = next(parts)[0]
     if ty == ValueType.STRING:
-        return {"hex": next(parts).tobytes().hex()}
+        return text(next(parts).tobytes())
     if ty == ValueType.ARRAY:
         items, count = ValueType(first), next(parts)[0]
         return [type_name(items), *(value(items, parts) for _ in range(count))]

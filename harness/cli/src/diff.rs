@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use ggufcheck_analysis::diff::{BLOCK, Detail, Diff, Errors, FieldDiff, KeyDiff, Page, TensorDiff};
@@ -11,8 +12,8 @@ use ggufcheck_analysis::{Shown, decimal, open, plural, significant};
 use serde::Serialize;
 
 use crate::inspect::write_statistics;
-use crate::models::{HEADING, catch_signals, conclude, table, watched_until};
-use crate::{Finding, output};
+use crate::models::{HEADING, conclude, table, watched_until};
+use crate::{Finding, output, signals};
 
 /// Tensors whose blocks are printed, when none is named.
 const TENSORS_WITH_BLOCKS: usize = 3;
@@ -48,7 +49,7 @@ pub fn run(args: &Args) -> Result<Finding> {
 
 fn compare(args: &Args) -> Result<Finding> {
     let (a, b) = (open(&args.a)?, open(&args.b)?);
-    let stop = if args.html.is_some() { catch_signals()? } else { Default::default() };
+    let stop = if args.html.is_some() { signals::catch(Arc::default())? } else { Default::default() };
     let page = args.html.as_deref().map(|path| Page::create(path, &a, &b)).transpose()?;
     let look_at = |name| watched_until(&stop, |progress| Detail::of(&a, &b, name, progress));
     // The named tensor comes first, so that a wrong name is found at once.

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -10,8 +11,8 @@ use ggufcheck_analysis::{Error, open, plural};
 use indicatif::HumanBytes;
 use strum::VariantNames;
 
-use crate::models::{catch_signals, conclude, watched_until};
-use crate::{Finding, output};
+use crate::models::{conclude, watched_until};
+use crate::{Finding, output, signals};
 
 /// Write a model's values as .safetensors, or one tensor's as .npy
 #[derive(clap::Args)]
@@ -44,7 +45,7 @@ fn write(args: &Args) -> Result<Finding> {
     let model = open(&args.file)?;
     let tensor = args.tensor.as_ref().map(|name| name.as_encoded_bytes());
     let options = Options { tensor, dtype: args.dtype, replace: args.force };
-    let stop = catch_signals()?;
+    let stop = signals::catch(Arc::default())?;
     let exported = match watched_until(&stop, |progress| export(&model, &args.output, options, progress)) {
         Err(error @ Error::Exists(_)) => bail!("{error}; --force replaces it"),
         result => result?,

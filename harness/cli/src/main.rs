@@ -1,11 +1,17 @@
 //! The `ggufcheck` command: arguments and printing. The logic is in the crates below it.
 
 mod diff;
+mod dump;
 mod export;
 mod inspect;
 mod models;
 mod output;
+mod reports;
+mod signals;
+mod test;
 mod validate;
+mod vectors;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -19,6 +25,10 @@ use clap::Parser;
                   2 the command could not do its job."
 )]
 enum Command {
+    Test(test::Args),
+    Dump(dump::Args),
+    Vectors(vectors::Args),
+    Verify(verify::Args),
     Inspect(inspect::Args),
     Validate(validate::Args),
     Diff(diff::Args),
@@ -39,6 +49,10 @@ impl Finding {
 
 fn main() -> ExitCode {
     let result: anyhow::Result<Finding> = match Command::parse() {
+        Command::Test(args) => test::run(&args),
+        Command::Dump(args) => dump::run(&args),
+        Command::Vectors(args) => vectors::run(&args),
+        Command::Verify(args) => verify::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Validate(args) => validate::run(&args),
         Command::Diff(args) => diff::run(&args),

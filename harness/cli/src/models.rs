@@ -2,13 +2,11 @@
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use clap::builder::styling::{AnsiColor, Style};
 use ggufcheck_analysis::{Error, Problem, Progress, Severity};
-use signal_hook::consts::TERM_SIGNALS;
 use tabwriter::TabWriter;
 
 use crate::{Finding, output};
@@ -28,18 +26,6 @@ pub fn watched_until<T>(stop: &AtomicBool, job: impl FnOnce(Progress) -> T) -> T
         bar.set_position((done * STEPS) as u64);
         if stop.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })
-}
-
-/// From now on, Ctrl-C and its kin only set this flag, so that a half-written file is removed.
-pub fn catch_signals() -> io::Result<Arc<AtomicBool>> {
-    let stop = Arc::default();
-    for &signal in TERM_SIGNALS {
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
-    }
-    // Once caught, a limit on file size fails a write as a full disk does.
-    #[cfg(unix)]
-    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
-    Ok(stop)
 }
 
 /// Makes a bad file a finding, as against a job that could not be done.

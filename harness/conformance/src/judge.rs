@@ -63,7 +63,9 @@ impl<'a> Judge<'a> {
         if let Dump::Accepted(contents) = dump
             && self.case.tier != Tier::MustReject
         {
-            self.header(contents, file);
+            for standard in &self.expected.standards {
+                file.add_header(standard.reference, compare_headers(&standard.contents, contents, standard.scope));
+            }
             for (index, outcome) in tensors.iter_mut().enumerate() {
                 self.tensor(index, self.expected.counterpart(index, &contents.tensors), outcome)?;
             }
@@ -101,38 +103,24 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn header(&self, actual: &Contents, outcome: &mut Outcome) {
-        let mut differences = Vec::new();
-        for standard in &self.expected.standards {
-            let found = compare_headers(&standard.contents, actual, standard.scope);
-            differences.extend(found.differences);
-            outcome.not_reported.extend(found.not_reported);
-            outcome.references.insert(standard.reference);
-        }
-        if !differences.is_empty() {
-            outcome.status =
-                Status::Fail(Failure::Header(itertools::Itertools::unique(differences.into_iter()).collect()));
-        }
-    }
-
     fn tensor(&self, index: usize, actual: Option<&TensorDump>, outcome: &mut Outcome) -> Result<()> {
         for (reference, recorded) in self.expected.records_of(index) {
-            outcome.notes.extend(
-                [&recorded.unsupported, &recorded.note].into_iter().flatten().map(|note| (reference, note.clone())),
-            );
+            outcome.notes.extend(recorded.remarks().map(|remark| (reference, remark.clone())));
         }
+        let recorded = &self.expected.tensors()[index];
+        let size = recorded.n_values() * Layout::of(recorded.known_type()).bytes as u64;
         outcome.status = match (self.expected.digest(index), actual) {
             (None, _) => Status::Skipped("no reference can decode it".into()),
             (_, None) => Status::Skipped("it is missing from the dump".into()),
-            (_, Some(TensorDump { values: None, unsupported, .. })) => {
-                Status::Unsupported(unsupported.clone().unwrap_or("no values were given".into()))
-            }
-            (Some(digest), Some(actual @ TensorDump { values: Some(values), .. })) => {
-                let decoded = self.expected.records_of(index).filter(|(_, recorded)| recorded.sha256.is_some());
-                outcome.references.extend(decoded.map(|(reference, _)| reference));
-                (outcome.precision, outcome.values) = (actual.precision, self.expected.tensors()[index].n_values());
-                self.compare(index, digest, actual, values)?
-            }
+            (Some(digest), Some(actual)) => match actual.values_of_size(size) {
+                Err(status) => status,
+                Ok(values) => {
+                    let decoded = self.expected.records_of(index).filter(|(_, recorded)| recorded.sha256.is_some());
+                    outcome.references.extend(decoded.map(|(reference, _)| reference));
+                    (outcome.precision, outcome.values) = (actual.precision, recorded.n_values());
+                    self.compare(index, digest, actual, values)?
+                }
+            },
         };
         Ok(())
     }
@@ -140,10 +128,6 @@ impl<'a> Judge<'a> {
     fn compare(&self, index: usize, digest: &str, actual: &TensorDump, values: &[u8]) -> Result<Status> {
         let recorded = &self.expected.tensors()[index];
         let (ty, layout) = (recorded.known_type(), Layout::of(recorded.known_type()));
-        let size = recorded.n_values() * layout.bytes as u64;
-        if values.len() as u64 != size {
-            return Ok(Status::Fail(Failure::WrongSize { expected: size, actual: values.len() as u64 }));
-        }
         let Some(expected) = self.expected_values(index, digest)? else {
             let equal = actual.precision.is_exact() && sha256(layout.canonical(values)) == digest;
             return Ok(if equal { Status::Pass } else { Status::Fail(Failure::Digest) });

@@ -35,5 +35,5 @@ pub mod verify;
 pub use dump::Dump;
 pub use gguf_exact::TensorType;
 pub use outcome::{Failure, Outcome, Status};
-pub use subject::{Adapter, Dequantizer, Ours, Subject, interrupt, write_our_dump};
+pub use subject::{Adapter, Dequantizer, Ours, Subject, interruption, write_our_dump};
 pub use suite::Suite;

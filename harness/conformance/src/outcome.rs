@@ -9,7 +9,7 @@ use ggufcheck_reference::Reference;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
-use crate::compare::Mismatch;
+use crate::compare::{HeaderComparison, Mismatch};
 use crate::dump::Precision;
 
 /// One trial: a file's verdict and header, or one tensor's values.
@@ -92,6 +92,24 @@ impl Outcome {
     pub(crate) fn new(trial: String, case: String, tier: Tier, ty: Option<TensorType>, status: Status) -> Self {
         let (references, values, precision, notes, not_reported, output) = Default::default();
         Self { trial, case, tier, ty, status, references, values, precision, notes, not_reported, output }
+    }
+
+    /// Takes in how the header compares with one reference's.
+    pub(crate) fn add_header(&mut self, reference: Reference, found: HeaderComparison) {
+        self.references.insert(reference);
+        self.not_reported.extend(found.not_reported);
+        let earlier = if let Status::Fail(Failure::Header(lines)) = &self.status { &lines[..] } else { &[] };
+        let differences = earlier.iter().chain(&found.differences).unique().cloned().collect_vec();
+        if !differences.is_empty() {
+            self.status = Status::Fail(Failure::Header(differences));
+        }
+    }
+
+    /// Keeps the first thing that is not a pass.
+    pub(crate) fn worsen(&mut self, status: Status) {
+        if matches!(self.status, Status::Pass) {
+            self.status = status;
+        }
     }
 
     /// Whether the trial is about a file, not a tensor.

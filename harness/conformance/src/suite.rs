@@ -121,7 +121,7 @@ impl Suite {
         let mut report = Report::new(self.name(), identities, outcomes.collect());
         report.why = chosen.iter().map(|(case, _)| (case.name.clone(), case.why.clone())).collect();
         report.filter = filter.into();
-        report.surprises = self.known.as_ref().map(|known| known.check(&report));
+        self.known.iter().for_each(|known| report.expect(known));
         Ok(report)
     }
 

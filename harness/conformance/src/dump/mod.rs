@@ -9,6 +9,8 @@ pub use metadata::Entry;
 use serde::{Deserialize, Serialize};
 pub use text::Text;
 
+use crate::{Failure, Status};
+
 /// A subject's verdict on a file, and what it read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
@@ -192,6 +194,19 @@ impl TensorDump {
     /// Its type, if we have one of that name.
     pub fn known_type(&self) -> Option<TensorType> {
         TensorType::from_name(&self.ty)
+    }
+
+    /// The values, or else how a trial goes that expects this many bytes of them.
+    pub(crate) fn values_of_size(&self, expected: u64) -> Result<&Bytes, Status> {
+        let unsupported = || Status::Unsupported(self.unsupported.clone().unwrap_or("no values were given".into()));
+        let values = self.values.as_ref().ok_or_else(unsupported)?;
+        let actual = values.len() as u64;
+        if actual == expected { Ok(values) } else { Err(Status::Fail(Failure::WrongSize { expected, actual })) }
+    }
+
+    /// What a reference says of its own values, for the report.
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = &String> {
+        self.unsupported.iter().chain(&self.note)
     }
 
     /// Values in all.

@@ -19,6 +19,7 @@ use serde::Serialize;
 pub use table::{Row, Tally};
 pub use text::{describe, printable};
 
+use crate::known::Known;
 use crate::record::Identity;
 use crate::{Outcome, Status};
 
@@ -39,6 +40,8 @@ pub struct Report {
     pub surprises: Option<Vec<String>>,
     /// The command that reruns a trial, with `{}` for its name.
     pub rerun: Option<String>,
+    /// Whether a trial that is skipped or unsupported keeps the run from passing, as on a user's own model.
+    pub must_be_whole: bool,
 }
 
 /// A report as JSON and the page show it.
@@ -67,13 +70,27 @@ impl Report {
             why: BTreeMap::new(),
             surprises: None,
             rerun: None,
+            must_be_whole: false,
         }
+    }
+
+    /// Judges the run by a list of known failures.
+    pub fn expect(&mut self, known: &Known) {
+        self.surprises = Some(known.check(self));
+    }
+
+    /// Whether nothing is wrong, but something that had to be checked was not.
+    pub fn is_incomplete(&self) -> bool {
+        let total = Tally::of(&self.outcomes);
+        self.must_be_whole && total.bad() == 0 && total.passed < self.outcomes.len()
     }
 
     /// Whether the run is good: something was compared, and nothing went wrong that is not known.
     pub fn passed(&self) -> bool {
         let no_failure = || !self.outcomes.iter().any(|outcome| outcome.status.is_bad());
-        self.compared_something() && self.surprises.as_ref().map_or_else(no_failure, Vec::is_empty)
+        self.compared_something()
+            && !self.is_incomplete()
+            && self.surprises.as_ref().map_or_else(no_failure, Vec::is_empty)
     }
 
     /// Refusing files is no achievement, unless only such files were asked for.
@@ -88,6 +105,7 @@ impl Report {
     pub fn conclusion(&self) -> String {
         let total = Tally::of(&self.outcomes);
         let verdict = match &self.surprises {
+            _ if self.is_incomplete() => "INCOMPLETE".into(),
             _ if !self.compared_something() => "FAILED, because nothing was compared".into(),
             Some(surprises) if surprises.is_empty() => "ok, as the list of known failures says".into(),
             Some(surprises) => format!("FAILED, with {} departures from the list of known failures", surprises.len()),

@@ -11,7 +11,7 @@ pub use adapter::Adapter;
 use anyhow::Result;
 pub use ours::{Dequantizer, Ours, write_our_dump};
 pub(crate) use ours::{each_piece, values};
-pub use process::interrupt;
+pub use process::interruption;
 
 use crate::Dump;
 

@@ -89,9 +89,9 @@ pub(crate) fn values(level: SimdLevel, tensor: Tensor, range: Range<u64>) -> ggu
 }
 
 /// Cuts a tensor's values into ranges of whole blocks that fit in a cache.
-pub(crate) fn each_piece(n_values: u64) -> impl Iterator<Item = Range<u64>> {
+pub(crate) fn each_piece(values: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     const PIECE: u64 = 1 << 16;
-    (0..n_values).step_by(PIECE as usize).map(move |start| start..n_values.min(start + PIECE))
+    values.clone().step_by(PIECE as usize).map(move |start| start..values.end.min(start + PIECE))
 }
 
 /// Our implementation as an adapter. `dump.json` comes last, so a dump that has one is whole.
@@ -109,7 +109,7 @@ pub fn write_our_dump(path: &Path, folder: &Path) -> Result<()> {
                 continue;
             }
             let mut out = File::create(folder.join(format!("{index}.bin")))?;
-            for piece in each_piece(tensor.n_values()) {
+            for piece in each_piece(0..tensor.n_values()) {
                 out.write_all(&values(SimdLevel::best(), tensor, piece)?)?;
             }
         }

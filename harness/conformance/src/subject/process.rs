@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -16,16 +17,15 @@ use process_wrap::std::{ChildWrapper, CommandWrap};
 /// How much of the end of a process's output is kept.
 const KEPT_BYTES: usize = 2000;
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Makes every run in progress end its adapters, remove its files and fail. For a Ctrl-C handler: adapters are in
-/// process groups of their own, which the terminal does not signal.
-pub fn interrupt() {
-    INTERRUPTED.store(true, Ordering::Relaxed);
+/// Setting this makes every run in progress end its adapters, remove its files and fail. It is for a Ctrl-C
+/// handler: adapters are in process groups of their own, which the terminal does not signal.
+pub fn interruption() -> Arc<AtomicBool> {
+    static FLAG: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+    FLAG.clone()
 }
 
 pub fn check_interrupt() -> Result<()> {
-    ensure!(!INTERRUPTED.load(Ordering::Relaxed), "interrupted");
+    ensure!(!interruption().load(Ordering::Relaxed), "interrupted");
     Ok(())
 }
 
@@ -75,7 +75,7 @@ impl Process {
     }
 
     /// Ends it, and gives the last that it printed.
-    pub fn end(mut self) -> String {
+    pub fn end(&mut self) -> String {
         _ = self.child.start_kill();
         // A child that left the group may hold the pipe open for ever.
         let output = self.output.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
