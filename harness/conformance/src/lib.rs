@@ -34,6 +34,7 @@ pub mod verify;
 
 pub use dump::Dump;
 pub use gguf_exact::TensorType;
+pub use models::find_model;
 pub use outcome::{Failure, Outcome, Status};
 pub use subject::{Adapter, Dequantizer, Ours, Subject, interruption, write_our_dump};
 pub use suite::Suite;

@@ -46,7 +46,7 @@ impl Suite {
                 }
             };
             let missing = match case.source {
-                Source::Public(model) => models::find(model).ok().and_then(Result::err),
+                Source::Public(model) => models::find_model(model).ok().and_then(Result::err),
                 _ => None,
             };
             if let Some(reason) = missing.as_ref().filter(|_| !arguments.list) {

@@ -11,7 +11,7 @@ use xshell::{Shell, cmd};
 const MODELS: &str = "GGUFCHECK_MODELS";
 
 /// The model's path, or else why it cannot be had. A file of its name with other bytes is an error.
-pub fn find(model: &PublicModel) -> Result<Result<PathBuf, String>> {
+pub fn find_model(model: &PublicModel) -> Result<Result<PathBuf, String>> {
     let given = std::env::var_os(MODELS).map(|folder| Path::new(&folder).join(model.file));
     if let Some(path) = given.filter(|path| path.exists()) {
         check(model, &path)?;

@@ -41,7 +41,7 @@ impl Workspace {
     /// Puts a case's file where a subject can read it, with the other shards beside it; or says why not.
     pub fn place(&self, case: &Case, all: &[Case]) -> Result<Result<PathBuf, String>> {
         if let Source::Public(model) = case.source {
-            return models::find(model);
+            return models::find_model(model);
         }
         // Each case has a folder of its own, so that no file is rewritten while it is being read.
         let folder = self.0.path().join(case.name.replace('/', "-"));
