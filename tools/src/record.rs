@@ -46,7 +46,9 @@ pub fn run(mode: Mode) -> Result<()> {
     ensure!(faults.is_empty(), faults.join("\n"));
     if !mode.check {
         let snapshots = cmd!(shell, "cargo test --quiet --package ggufcheck-conformance --test snapshots");
-        //ggufcheck_reference::run(snapshots.env("INSTA_UPDATE", "always"))?;
+        // They are all written anew, so that none outlives its case.
+        shell.remove_path("harness/conformance/tests/snapshots")?;
+        ggufcheck_reference::run(snapshots.env("INSTA_UPDATE", "always"))?;
     }
     Ok(())
 }

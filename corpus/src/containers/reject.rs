@@ -179,7 +179,7 @@ fn truncated() -> Vec<Case> {
             "inside an array, with nothing to follow",
             last_key(Value::Array(Array::new(ValueType::String, &strings)), 52),
         ),
-        in_header("in-tensor-name", count, "inside a tensor's name", plain("\0aft", 0)),
+        in_header("in-tensor-name", header, "inside a tensor's name", plain("\0aft", 0)),
         in_header("in-dimensions", header, "inside a tensor's dimensions", plain("\0after", 4 + 15)),
         in_header("in-tensor-offset", header, "inside a tensor's offset", plain("\0after", 31)),
         in_data("ends-before-data", "The header is whole, and none of the data is there.", cut_short(unpadded(), 64)),

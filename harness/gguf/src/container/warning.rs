@@ -171,15 +171,15 @@ impl Found {
 
     fn layout(&mut self, file: &Gguf, header_end: usize) {
         let mut expected = Some(self.padding(file, header_end as u64));
-        let mut padded_end = 0;
+        let mut data_end = 0;
         for tensor in file.tensors() {
             let place = (tensor.entry.position as u64, Some(tensor.name()));
             self.note(expected.is_some_and(|offset| offset != tensor.offset()), WarningKind::ScatteredData, place);
             expected = tensor.n_bytes().map(|n_bytes| self.padding(file, tensor.offset() + n_bytes));
-            padded_end = padded_end.max(expected.unwrap_or(0));
+            data_end = data_end.max(tensor.n_bytes().map_or(0, |n_bytes| tensor.offset() + n_bytes));
         }
         let len = file.bytes().len() as u64;
-        let only_padding_is_missing = len < padded_end && padded_end - len < file.alignment();
+        let only_padding_is_missing = (data_end..data_end.next_multiple_of(file.alignment())).contains(&len);
         self.note(only_padding_is_missing, WarningKind::MissingPadding, (len, None));
     }
 }

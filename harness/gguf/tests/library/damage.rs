@@ -1,0 +1,92 @@
+//! A damaged file gives an error that says where, and all that can still be read.
+
+use std::fs;
+
+use gguf_exact::{Array, Gguf, TensorType, Value, ValueType, Writer};
+use proptest::prelude::*;
+
+use crate::{noise, seeded};
+
+fn sound() -> Vec<u8> {
+    let mut writer = Writer::default();
+    writer.key("name", "tiny".into()).key("tokens", Value::Array(Array::new(ValueType::String, &["a".into(); 3])));
+    writer.tensor("first", TensorType::Q4_0, &[32, 2], &noise(1, 36)).unwrap();
+    writer.tensor("second", TensorType::F32, &[8], &noise(2, 32)).unwrap().to_bytes()
+}
+
+fn open_partial(bytes: &[u8]) -> gguf_exact::Result<(Gguf, Option<gguf_exact::Error>)> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    Gguf::open_partial(&file)
+}
+
+#[test]
+fn a_file_cut_anywhere_is_refused() {
+    let bytes = sound();
+    for len in 0..bytes.len() {
+        let error = Gguf::from_bytes(bytes[..len].to_vec()).unwrap_err();
+        assert!(error.offset().unwrap() <= len as u64, "{error}");
+    }
+}
+
+#[test]
+fn the_header_and_whole_tensors_of_a_truncated_file_can_be_read() {
+    let bytes = sound();
+    let (file, damage) = open_partial(&bytes[..bytes.len() - 5]).unwrap();
+    let missing = format!("5 of its {} bytes are missing", bytes.len());
+    assert!(damage.unwrap().to_string().contains(&missing));
+    assert_eq!(file.get("name"), Some("tiny".into()));
+    assert_eq!(file.tensor("first").unwrap().data().unwrap(), noise(1, 36));
+    assert!(file.tensor("second").unwrap().data().unwrap_err().to_string().contains(&missing));
+    assert_eq!(file.warnings(), []);
+}
+
+#[test]
+fn no_data_is_given_from_a_damaged_header() {
+    let bytes = sound();
+    let second = bytes.windows(6).position(|window| window == b"second").unwrap();
+    let (file, damage) = open_partial(&bytes[..second + 8]).unwrap();
+    assert_eq!((damage.unwrap().cause().name(), file.metadata().len()), ("truncated-header", 2));
+    assert_eq!(file.tensor("first").unwrap().data().unwrap_err().cause().name(), "damaged-header");
+}
+
+#[test]
+fn an_unknown_type_costs_only_its_tensor_and_names_the_fork() {
+    let mut writer = Writer::default();
+    writer.raw_tensor("odd", 36, &[32], None, vec![1; 8]).tensor("plain", TensorType::I8, &[1], &[5]).unwrap();
+    let file = Gguf::from_bytes(writer.to_bytes()).unwrap();
+    let error = file.tensor("odd").unwrap().to_vec::<f32>().unwrap_err().to_string();
+    assert!(error.contains(r#"tensor "odd": type id 36 is unknown"#) && error.contains("BitNet"), "{error}");
+    assert_eq!(file.tensor("plain").unwrap().to_vec::<f32>().unwrap(), [5.0]);
+}
+
+#[test]
+fn an_error_names_the_file_and_keeps_names_short_and_harmless() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, key) = (folder.path().join("twice.gguf"), format!("\x1B[2J{}", "k".repeat(5000)));
+    fs::write(&path, Writer::default().key(&key, Value::U8(1)).key(&key, Value::U8(2)).to_bytes()).unwrap();
+    let error = Gguf::open(&path).unwrap_err();
+    let text = error.to_string();
+    assert_eq!(error.path(), Some(&*path));
+    assert!(text.contains("twice.gguf: byte 5041: key ") && text.len() < 400 && !text.contains('\x1B'), "{text}");
+    assert!(Gguf::open(folder.path()).unwrap_err().to_string().ends_with("not a regular file"));
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn a_changed_byte_is_refused_or_leaves_tensors_inside_the_file(place in 0usize..190, byte: u8) {
+        let mut bytes = sound();
+        bytes[place] = byte;
+        match Gguf::from_bytes(bytes) {
+            Err(error) => prop_assert!(error.offset().is_some()),
+            Ok(file) => {
+                prop_assert!(file.warnings().iter().all(|warning| warning.offset <= file.bytes().len() as u64));
+                for tensor in file.tensors().filter(|tensor| tensor.ty().is_ok()) {
+                    prop_assert_eq!(tensor.to_vec::<f32>().unwrap().len() as u64, tensor.n_values());
+                }
+            }
+        }
+    }
+}
