@@ -6,13 +6,14 @@
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
-// Bytes for `count` values, or 0 if ggml has no such type.
-EXPORT size_t probe_size(uint32_t id, int64_t count) {
+// Whether ggml has the type, and `count` values of it take `n_bytes`.
+static bool fits(uint32_t id, size_t count, size_t n_bytes) {
     const bool known = id < GGML_TYPE_COUNT && ggml_blck_size(ggml_type(id)) > 0;
-    return known && count % ggml_blck_size(ggml_type(id)) == 0 ? ggml_row_size(ggml_type(id), count) : 0;
+    return known && count % ggml_blck_size(ggml_type(id)) == 0 && ggml_row_size(ggml_type(id), count) == n_bytes;
 }
 
-EXPORT bool probe_decode(uint32_t id, const void *blocks, float *out, int64_t count) {
+EXPORT bool probe_decode(uint32_t id, const void *blocks, size_t n_bytes, float *out, size_t count) {
+    if (!fits(id, count, n_bytes)) return false;
     if (id == GGML_TYPE_F32) {
         std::memcpy(out, blocks, count * sizeof(float));
         return true;
@@ -23,7 +24,8 @@ EXPORT bool probe_decode(uint32_t id, const void *blocks, float *out, int64_t co
 }
 
 // Quantizes one row, with every weight equally important.
-EXPORT bool probe_quantize(uint32_t id, const float *row, void *blocks, int64_t count) {
+EXPORT bool probe_quantize(uint32_t id, const float *row, size_t count, void *blocks, size_t n_bytes) {
+    if (!fits(id, count, n_bytes)) return false;
     const auto type = ggml_type(id);
     const ggml_type_traits *traits = ggml_get_type_traits(type);
     ggml_quantize_init(type);

@@ -9,10 +9,9 @@ use crate::generated::{Files, Mode};
 
 const FOLDER: &str = "harness/gguf/src/formats/codebooks";
 
-/// Extracts each table that a format's file includes, so that a new format only has to name its own.
-pub fn run(mode: Mode) -> Result<()> {
+/// Extracts the tables that are `wanted`, and each that a format's file includes.
+pub fn run(mut wanted: Vec<String>, mode: Mode) -> Result<()> {
     let shell = crate::shell()?;
-    let mut wanted = Vec::new();
     for path in shell.read_dir(format!("{FOLDER}/.."))?.iter().filter(|path| path.is_file()) {
         let code = fs::read_to_string(path)?;
         wanted.extend(

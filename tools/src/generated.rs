@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use walkdir::WalkDir;
 
@@ -43,4 +43,13 @@ impl Mode {
         println!("{} files written, {} removed", outdated.len(), left_over.len());
         Ok(())
     }
+}
+
+/// Replaces what stands between `<!-- NAME -->` and `<!-- /NAME -->` in a page that is otherwise written by hand.
+pub fn write_section(page: &str, name: &str, text: &str) -> Result<()> {
+    let (shell, start, end) = (crate::shell()?, format!("<!-- {name} -->"), format!("<!-- /{name} -->"));
+    let old = shell.read_file(page)?;
+    let parts = old.split_once(&start).and_then(|(before, rest)| Some((before, rest.split_once(&end)?.1)));
+    let (before, after) = parts.with_context(|| format!("{page} has no place marked {start} and {end}"))?;
+    Ok(shell.write_file(page, format!("{before}{start}\n{}\n{end}{after}", text.trim()))?)
 }

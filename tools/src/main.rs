@@ -1,16 +1,21 @@
 //! The project's own tasks, a file for each.
 
+mod bench;
 mod codebooks;
+mod docs;
 mod generated;
+mod new_format;
 mod probe;
 mod record;
+mod sweep;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 use generated::Mode;
+use gguf_exact::TensorType;
 use xshell::Shell;
 
 /// The project's own tasks.
@@ -20,7 +25,21 @@ enum Task {
     /// Write the corpus, record both references' dumps of it, and update the snapshots and generated docs
     Record(Mode),
     /// Extract the codebooks from the pinned ggml
-    Codebooks(Mode),
+    Codebooks {
+        /// Tables of ggml-common.h to add to those that the formats use
+        names: Vec<String>,
+        #[command(flatten)]
+        mode: Mode,
+    },
+    /// Start the file of a format that ggml has, and register it
+    NewFormat {
+        /// As ggml names it, such as Q4_K
+        name: String,
+    },
+    /// Compare with ggml on every scale and code, or else on a large sample
+    Sweep(sweep::Args),
+    /// Time us beside the peers, and update docs/performance.md
+    Bench(bench::Args),
 }
 
 /// The top of the repository.
@@ -35,10 +54,17 @@ fn shell() -> Result<Shell> {
     Ok(shell)
 }
 
+fn tensor_type(name: &str) -> Result<TensorType> {
+    TensorType::from_name(name).context("there is no such type")
+}
+
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Record(mode) => record::run(mode),
-        Task::Codebooks(mode) => codebooks::run(mode),
+        Task::Codebooks { names, mode } => codebooks::run(names, mode),
+        Task::NewFormat { name } => new_format::run(&name),
+        Task::Sweep(args) => sweep::run(&args),
+        Task::Bench(args) => bench::run(&args),
     };
     result.map_or_else(
         |error| {

@@ -1,50 +1,59 @@
-//! ggml in this process, through `reference/adapters/ggml_probe.cpp`.
+//! ggml or another dequantizer in this process, through the functions of `reference/adapters/ggml_probe.cpp`.
 #![expect(unsafe_code)]
 
 use std::ffi::{CStr, c_char};
+use std::path::Path;
 
 use anyhow::Result;
 use gguf_exact::TensorType;
 use libloading::Library;
 
-/// A build of ggml.
+/// A shared library with those functions.
 pub struct Probe {
-    size: extern "C" fn(u32, i64) -> usize,
-    decode: unsafe extern "C" fn(u32, *const u8, *mut f32, i64) -> bool,
-    quantize: unsafe extern "C" fn(u32, *const f32, *mut u8, i64) -> bool,
+    decode: unsafe extern "C" fn(u32, *const u8, usize, *mut f32, usize) -> bool,
     open: unsafe extern "C" fn(*const c_char) -> i64,
+    /// Only ggml has this.
+    quantize: Option<unsafe extern "C" fn(u32, *const f32, usize, *mut u8, usize) -> bool>,
+    /// Only the others have this.
+    allocate: Option<unsafe extern "C" fn(u32, *const u8, usize, usize) -> f64>,
     _library: Library,
 }
 
 impl Probe {
     /// Builds ggml with these compiler flags, and loads it.
-    pub fn load(flags: &[&str]) -> Result<Self> {
-        let path = ggufcheck_reference::ggml::probe(flags)?;
-        // SAFETY: the library was just built from the probe's source, whose signatures the fields repeat.
+    pub fn ggml(flags: &[&str]) -> Result<Self> {
+        Self::load(&ggufcheck_reference::ggml::probe(flags)?)
+    }
+
+    /// Loads a build of the probe or of `tools/bench`.
+    pub fn load(path: &Path) -> Result<Self> {
+        // SAFETY: the library was just built from our own source, whose signatures the fields repeat.
         unsafe {
             let library = Library::new(path)?;
-            let (size, decode) = (*library.get("probe_size")?, *library.get("probe_decode")?);
-            let (quantize, open) = (*library.get("probe_quantize")?, *library.get("probe_open")?);
-            Ok(Self { size, decode, quantize, open, _library: library })
+            let (decode, open) = (*library.get("probe_decode")?, *library.get("probe_open")?);
+            let quantize = library.get("probe_quantize").ok().map(|symbol| *symbol);
+            let allocate = library.get("probe_allocate").ok().map(|symbol| *symbol);
+            Ok(Self { decode, open, quantize, allocate, _library: library })
         }
     }
 
-    /// Fills `out`, unless ggml cannot decode the type.
+    /// Fills `out`, unless the library cannot decode the type.
     pub fn decode(&self, ty: TensorType, blocks: &[u8], out: &mut [f32]) -> bool {
-        let count = out.len() as i64;
-        // SAFETY: ggml itself says that this many values take these bytes.
-        !blocks.is_empty()
-            && (self.size)(ty.id(), count) == blocks.len()
-            && unsafe { (self.decode)(ty.id(), blocks.as_ptr(), out.as_mut_ptr(), count) }
+        // SAFETY: each pointer comes with its length, which the library checks.
+        unsafe { (self.decode)(ty.id(), blocks.as_ptr(), blocks.len(), out.as_mut_ptr(), out.len()) }
     }
 
-    /// A row as blocks, unless ggml has no quantizer for the type.
+    /// A row as blocks, unless there is no quantizer for the type.
     pub fn quantize(&self, ty: TensorType, row: &[f32]) -> Option<Vec<u8>> {
-        let count = row.len() as i64;
-        let mut blocks = vec![0; (self.size)(ty.id(), count)];
-        // SAFETY: ggml itself says that this many values take these bytes.
-        (!blocks.is_empty() && unsafe { (self.quantize)(ty.id(), row.as_ptr(), blocks.as_mut_ptr(), count) })
-            .then_some(blocks)
+        let mut blocks = vec![0; row.len() / ty.block_len() * ty.block_bytes()];
+        // SAFETY: as for `decode`.
+        unsafe { self.quantize?(ty.id(), row.as_ptr(), row.len(), blocks.as_mut_ptr(), blocks.len()) }.then_some(blocks)
+    }
+
+    /// The seconds that the library takes to decode `count` values into memory that it allocates.
+    pub fn time_allocating(&self, ty: TensorType, blocks: &[u8], count: usize) -> Option<f64> {
+        // SAFETY: as for `decode`.
+        Some(unsafe { self.allocate?(ty.id(), blocks.as_ptr(), blocks.len(), count) }).filter(|time| !time.is_nan())
     }
 
     /// Reads a header and counts its keys.

@@ -40,6 +40,7 @@ pub fn run(mode: Mode) -> Result<()> {
     }
 
     files.extend(cases.iter().filter_map(corpus_file));
+    files.extend(crate::docs::pages(&cases, &records)?);
     // Written even so: the dumps are what explains a disagreement.
     let faults = record::audit(&cases, &records);
     mode.apply("record", &files, &[DUMPS, CORPUS])?;
@@ -60,7 +61,7 @@ fn corpus_file(case: &Case) -> Option<(String, Vec<u8>)> {
 
 /// The real weights, for each type that has none yet and that ggml can quantize.
 fn missing_inputs() -> Result<Files> {
-    let ggml = Probe::load(ggml::EXACT)?;
+    let ggml = Probe::ggml(ggml::EXACT)?;
     let weights: Vec<f32> =
         bytemuck::pod_collect_to_vec(&crate::shell()?.read_binary_file("corpus/inputs/gpt2-slice.bin")?);
     let quantize = |&ty: &TensorType| {

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Every check: format, lints, the dumps against freshly built references, a part of the sweeps, and the tests.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+step() { printf '\n== %s\n' "$1"; }
+need() {
+    "${@:2}" >/dev/null 2>&1 || { echo "tools/check.sh needs $1, but \`${*:2}\` fails." >&2; exit 2; }
+}
+files() { git ls-files --cached --others --exclude-standard "$@"; }
+
+python=${PYTHON:-python3}
+need "Rust with rustfmt and clippy" cargo clippy --version
+need "a C compiler (\$CC)" "${CC:-cc}" --version
+need "a C++ compiler (\$CXX)" "${CXX:-c++}" --version
+need "Python 3.11 or later with venv (\$PYTHON)" "$python" -c 'import ensurepip, sys; assert sys.version_info >= (3, 11)'
+
+step "Python tools"
+venv=${CARGO_TARGET_DIR:-$PWD/target}/venv
+"$python" -m venv "$venv"
+# shellcheck disable=SC1091
+. "$venv/bin/activate"
+pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt
+
+step "Format"
+# `cargo fmt` would miss the formats, whose modules a macro declares, and the crates outside the workspace.
+files '*.rs' | xargs rustfmt --check --edition 2024
+ruff format --check .
+
+step "Lints"
+cargo clippy --locked --workspace --all-targets -- -D warnings
+RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps --lib
+ruff check .
+files '*.py' ':!*/tests/*' | xargs mypy --strict --ignore-missing-imports --scripts-are-modules
+
+step "The codebooks, corpus and dumps, from the pinned references"
+cargo xtask codebooks --check
+cargo xtask record --check
+
+step "Sweeps"
+cargo xtask sweep --quick
+
+step "Tests, with those that need the references"
+cargo test --locked --quiet -- --include-ignored
+
+step "All checks passed"

@@ -1,0 +1,142 @@
+//! `cargo xtask sweep`: far more values than a corpus can hold, compared with the pinned ggml in this process.
+
+use anyhow::{Result, bail, ensure};
+use gguf_exact::{Field, Kind, SimdLevel, TensorType};
+use ggufcheck_conformance::compare::{Mismatch, Place, compare_values};
+use ggufcheck_conformance::dump::Precision;
+use ggufcheck_corpus::Random;
+use ggufcheck_corpus::values::fill;
+use ggufcheck_reference::ggml;
+use indicatif::{HumanCount, ParallelProgressIterator};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::docs::table;
+use crate::generated::write_section;
+use crate::probe::Probe;
+
+/// Values of a type in the quick sweep, roughly.
+const QUICK: u64 = 1 << 27;
+/// Values of a type that cannot be exhausted.
+const SAMPLE: u64 = 1 << 32;
+/// Values compared at a time, which stay in a cache.
+const PIECE: usize = 1 << 13;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Sweep only these types, and leave the docs alone
+    #[arg(value_name = "TYPE", value_parser = crate::tensor_type)]
+    types: Vec<TensorType>,
+    /// Try only a part, spread evenly over the scales
+    #[arg(long)]
+    quick: bool,
+}
+
+/// A type's blocks, in rounds of the same size.
+enum Plan {
+    /// Each round is the template with the next value of the scale.
+    Exhaustive { scale: &'static Field, template: Vec<u8>, others: Vec<&'static str> },
+    /// Each round is other random bytes.
+    Sampled,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let (ggml, levels) = (Probe::ggml(ggml::EXACT)?, SimdLevel::available());
+    let (mut rows, mut total) = (Vec::new(), 0);
+    for &ty in if args.types.is_empty() { TensorType::ALL } else { &args.types } {
+        if !ty.decodes_to_f32() {
+            println!("{ty}: skipped, because ggml keeps it as it is stored");
+            continue;
+        }
+        let plan = Plan::of(ty);
+        let round_len = (plan.round(ty, 0).len() / ty.block_bytes() * ty.block_len()) as u64;
+        let rounds = if let Plan::Exhaustive { scale, .. } = plan { 1 << scale.bits() } else { SAMPLE / round_len };
+        // An odd step meets every pattern of the low bits.
+        let step = if args.quick { (rounds * round_len).div_ceil(QUICK) | 1 } else { 1 };
+        let chosen = (0..rounds).step_by(step as usize).collect_vec();
+        chosen.par_iter().progress().try_for_each(|&round| compare(&ggml, &levels, ty, &plan.round(ty, round)))?;
+        let values = chosen.len() as u64 * round_len;
+        println!("{ty}: {} values equal", HumanCount(values));
+        rows.push(vec![ty.to_string(), plan.describe(), HumanCount(values).to_string()]);
+        total += values;
+    }
+    ensure!(total > 0, "nothing was compared");
+    let levels = levels.iter().map(|level| level.name()).join(", ");
+    let conclusion = format!("All {} values equal ggml's at each of these SIMD levels: {levels}.", HumanCount(total));
+    println!("{conclusion}");
+    if args.quick || !args.types.is_empty() {
+        return Ok(());
+    }
+    write_section(
+        "docs/exactness.md",
+        "sweep",
+        &format!("{conclusion}\n\n{}", table(["Type", "Tried", "Values"], rows)),
+    )
+}
+
+fn compare(ggml: &Probe, levels: &[SimdLevel], ty: TensorType, blocks: &[u8]) -> Result<()> {
+    let len = PIECE.min(blocks.len() / ty.block_bytes() * ty.block_len());
+    let (mut expected, mut actual) = (vec![0.0; len], vec![0.0; len]);
+    for blocks in blocks.chunks(len / ty.block_len() * ty.block_bytes()) {
+        ensure!(ggml.decode(ty, blocks, &mut expected), "ggml cannot decode {ty}");
+        for level in levels {
+            level.dequantize(ty, blocks, &mut actual)?;
+            let (place, mut mismatch) = (Place { ty: Some(ty), first: 0, blocks, offset: 0 }, Mismatch::default());
+            let [expected, actual] = [&expected, &actual].map(|values| bytemuck::cast_slice(values));
+            compare_values(expected, actual, Precision::F32, place, &mut mismatch);
+            if let Some(first) = &mismatch.first {
+                bail!("{ty} at {}: {mismatch}\n  block = {}", level.name(), hex::encode(&first.block_bytes));
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Plan {
+    fn of(ty: TensorType) -> Self {
+        let having = |wanted: fn(Kind) -> bool| ty.fields().iter().filter(|field| wanted(field.kind)).collect_vec();
+        let codes = having(|kind| matches!(kind, Kind::Code | Kind::Index | Kind::Trits));
+        let signs = having(|kind| matches!(kind, Kind::Signs));
+        let second = having(|kind| matches!(kind, Kind::SubScale | Kind::SubMin | Kind::Min(_)));
+        let [scale] = having(|kind| matches!(kind, Kind::Scale(_) | Kind::Value(_)))[..] else { return Self::Sampled };
+        if scale.bits() > 16 || second.len() > 1 {
+            return Self::Sampled;
+        }
+        // Blocks enough to meet every code, and to fill a vector.
+        let needed = codes.iter().map(|field| (1usize << field.bits()).div_ceil(field.count));
+        let needed = needed.fold(32usize.div_ceil(ty.block_len()), usize::max);
+        let (settings, flips) =
+            (second.first().map_or(1, |field| 1 << field.bits()), &[0, u64::MAX][..=signs.len().min(1)]);
+        let mut template = Vec::new();
+        for ((setting, flip), index) in (0..settings).cartesian_product(flips).cartesian_product(0..needed) {
+            let (mut block, mut random) = (vec![0; ty.block_bytes()], Random::named(&index.to_string()));
+            second.iter().for_each(|field| fill(field, &mut block, |_| setting));
+            codes.iter().for_each(|field| fill(field, &mut block, |item| (index * field.count + item) as u64));
+            signs.iter().for_each(|field| fill(field, &mut block, |_| random.bits() ^ flip));
+            template.extend(block);
+        }
+        Self::Exhaustive { scale, template, others: second.iter().chain(&codes).map(|field| field.name).collect() }
+    }
+
+    fn round(&self, ty: TensorType, round: u64) -> Vec<u8> {
+        let Self::Exhaustive { scale, template, .. } = self else {
+            return Random::named(&format!("{ty}/{round}")).bytes(16 * PIECE / ty.block_len() * ty.block_bytes());
+        };
+        // The template's scales are all zero bits.
+        let (mut blocks, mut bits) = (template.clone(), vec![0; ty.block_bytes()]);
+        fill(scale, &mut bits, |_| round);
+        for byte in scale.bytes() {
+            blocks[byte..].iter_mut().step_by(ty.block_bytes()).for_each(|stored| *stored |= bits[byte]);
+        }
+        blocks
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Self::Exhaustive { scale, others, .. } => {
+                [scale.name].iter().chain(others).map(|name| format!("every `{name}`")).join(" × ")
+            }
+            Self::Sampled => "a seeded sample of random bytes".into(),
+        }
+    }
+}
