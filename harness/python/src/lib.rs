@@ -1,1 +1,23 @@
-//! The gguf_exact Python module.
+//! `gguf_exact._native`: the Rust libraries' calls, for the Python package beside this crate.
+//!
+//! `python/gguf_exact/_native.pyi` documents each of them. Arrays are flat here, and get their shapes there.
+
+mod corpus;
+mod decode;
+mod error;
+mod model;
+mod pool;
+mod value;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        corpus::{run_corpus, trials},
+        decode::{decode, types},
+        error::GgufError,
+        model::Model,
+    };
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

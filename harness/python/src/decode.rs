@@ -1,0 +1,34 @@
+//! From blocks to floats.
+
+use gguf_exact::{Cause, Element, Kind, TensorType, dequantize_parallel, f16};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::error::exception;
+
+/// Each type's name, id, values and bytes in a block, and the numpy type that holds its values without loss.
+#[pyfunction]
+pub fn types() -> Vec<(&'static str, u32, usize, usize, String)> {
+    let dtype = |ty: TensorType| match ty.fields()[0].kind {
+        _ if ty.decodes_to_f32() => "f4".into(),
+        Kind::Integer => format!("i{}", ty.block_bytes()),
+        _ => format!("f{}", ty.block_bytes()),
+    };
+    TensorType::ALL.iter().map(|&ty| (ty.name(), ty.id(), ty.block_len(), ty.block_bytes(), dtype(ty))).collect()
+}
+
+#[pyfunction]
+pub fn decode(type_id: u32, blocks: PyReadonlyArray1<u8>, out: &Bound<PyAny>) -> PyResult<()> {
+    let unknown = || exception(gguf_exact::Error::from(Cause::UnknownTensorType(type_id)));
+    let (ty, blocks) = (TensorType::from_id(type_id).ok_or_else(unknown)?, blocks.as_slice()?);
+    match out.cast::<PyArray1<f32>>() {
+        Ok(out) => fill(ty, blocks, out),
+        Err(_) => fill(ty, blocks, out.cast::<PyArray1<f16>>()?),
+    }
+}
+
+fn fill<T: Element + numpy::Element>(ty: TensorType, blocks: &[u8], out: &Bound<PyArray1<T>>) -> PyResult<()> {
+    let mut borrowed = out.try_readwrite()?;
+    let values = borrowed.as_slice_mut()?;
+    out.py().detach(|| dequantize_parallel(ty, blocks, values)).map_err(exception)
+}

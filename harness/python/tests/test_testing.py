@@ -1,0 +1,82 @@
+"""`gguf_exact.testing` passes right functions, and says what is wrong with the others."""
+
+import threading
+
+import gguf
+import numpy as np
+import pytest
+from gguf_exact import testing
+from numpy.typing import NDArray
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def gguf_py(blocks: NDArray[np.uint8], qtype: str) -> NDArray[np.float32]:
+    if qtype not in gguf.GGMLQuantizationType.__members__:
+        raise NotImplementedError
+    return gguf.dequantize(blocks, gguf.GGMLQuantizationType[qtype])
+
+
+def q8_0(blocks: NDArray[np.uint8], qtype: str) -> NDArray[np.float32]:
+    return blocks[:, :2].view(np.float16).astype(np.float32) * blocks[:, 2:].view(np.int8)
+
+
+def unsigned_q8_0(blocks: NDArray[np.uint8], qtype: str) -> NDArray[np.float32]:
+    return blocks[:, :2].view(np.float16).astype(np.float32) * blocks[:, 2:]
+
+
+def unsupported(blocks: NDArray[np.uint8], qtype: str) -> NDArray[np.float32]:
+    raise NotImplementedError(qtype)
+
+
+@pytest.mark.parametrize("case", testing.cases("Q8_0"), ids=str)
+def test_a_right_function_passes_each_case(case: testing.Case) -> None:
+    assert "ok: 1 passed" in case.check(q8_0)
+
+
+def test_gguf_py_passes_in_one_call_and_what_it_lacks_is_listed() -> None:
+    (lacking,) = (line for line in testing.check(gguf_py).splitlines() if line.startswith("Unsupported:"))
+    assert "Q8_K" in lacking and "Q4_K" not in lacking
+
+
+def test_a_wrong_function_gets_the_diagnosis() -> None:
+    with pytest.raises(AssertionError, match="(?s)unsigned_q8_0.*Q8_0: .*block = .*FAILED") as raised:
+        testing.check(unsigned_q8_0, gguf.GGMLQuantizationType.Q8_0)
+    assert "\x1b" not in str(raised.value)
+    with pytest.raises(AssertionError, match="FAILED: 1 failed"):
+        testing.Case("values/q8_0/random", "Q8_0").check(unsigned_q8_0)
+
+
+def test_too_few_values_fail() -> None:
+    with pytest.raises(AssertionError, match="wrong size"):
+        testing.check(lambda blocks, qtype: q8_0(blocks[:1], qtype), "Q8_0")
+
+
+def test_rounded_results_pass_only_if_declared() -> None:
+    def halves(blocks: NDArray[np.uint8], qtype: str) -> NDArray[np.float16]:
+        return q8_0(blocks, qtype).astype(np.float16)
+
+    assert "declared as f16" in testing.check(halves, "Q8_0", precision="f16")
+    with pytest.raises(AssertionError, match="FAILED"):
+        testing.check(halves, "Q8_0")
+
+
+def test_comparing_nothing_is_no_pass() -> None:
+    with pytest.raises(AssertionError, match="nothing was compared"):
+        testing.check(unsupported)
+    with pytest.raises(NotImplementedError, match="Q8_0"):
+        testing.check(unsupported, "Q8_0")
+    with pytest.raises(ValueError, match="I32 has no cases"):
+        testing.cases("I32")
+
+
+def test_the_function_runs_on_this_thread_and_its_exception_ends_the_run() -> None:
+    callers = []
+
+    def interrupted(blocks: NDArray[np.uint8], qtype: str) -> NDArray[np.float32]:
+        callers.append(threading.current_thread())
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        testing.check(interrupted, "Q8_0", "Q4_0")
+    assert callers == [threading.current_thread()]
