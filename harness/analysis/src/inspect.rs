@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gguf_exact::{Gguf, Model, Tensor, TensorType, Value};
+use gguf_exact::{Cause, Gguf, Model, Tensor, TensorType};
 use serde::Serialize;
 
 use crate::statistics::Statistics;
@@ -19,6 +19,8 @@ pub struct Summary<'a> {
     /// The totals of all tensors.
     #[serde(flatten)]
     pub total: Share,
+    /// False if a header or shard is lost, so that there may be more tensors.
+    pub all_tensors_counted: bool,
     /// The types that the tensors really have, the one with most parameters first.
     pub types: Vec<TypeShare>,
     /// The shards, or the one file.
@@ -130,15 +132,13 @@ impl<'a> Summary<'a> {
         let readable = faults.is_empty() && by_id.values().all(|share| share.n_bytes.is_some());
         let mut types: Vec<_> = by_id.into_iter().map(|(id, share)| TypeShare { ty: type_name(id), share }).collect();
         types.sort_by_key(|ty| std::cmp::Reverse(ty.share.parameters));
-        let text = |key| match model.get(key)? {
-            Value::String(text) => Some(Text::new(text)),
-            _ => None,
-        };
+        let text = |key| Some(Text::new(model.get(key)?.as_string()?));
         let keys = model.metadata();
         Self {
             architecture: text("general.architecture"),
             name: text("general.name"),
             total,
+            all_tensors_counted: faults.iter().all(|fault| matches!(fault.cause(), Cause::TruncatedData { .. })),
             types,
             files: model.shards().iter().map(File::of).collect(),
             readable,

@@ -53,9 +53,7 @@ impl<'a> Shown<'a> {
 impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.value {
-            Value::String(text) => {
-                write!(f, "\"{}\"", Text::cut(text, self.most_items.saturating_mul(ITEM_BYTES)))
-            }
+            Value::String(text) => Text::cut(text, self.most_items.saturating_mul(ITEM_BYTES)).write_quoted(f),
             Value::Array(array) => {
                 let mut separator = "";
                 f.write_str("[")?;

@@ -32,6 +32,21 @@ impl<'a> Text<'a> {
     pub fn bytes(self) -> &'a [u8] {
         self.bytes
     }
+
+    /// In double quotes. Those inside are escaped and so are backslashes, so no two texts look alike.
+    pub(crate) fn write_quoted(self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_char('"')?;
+        self.write_start(f, |c| c == '\'')?;
+        f.write_char('"')
+    }
+
+    fn write_start(self, f: &mut fmt::Formatter, as_is: impl Fn(char) -> bool) -> fmt::Result {
+        let rest = self.bytes.get(self.most_bytes..).unwrap_or_default();
+        let rest_of_character = rest.iter().take(3).take_while(|&byte| byte >> 6 == 0b10).count();
+        let (shown, left_out) = self.bytes.split_at(self.bytes.len() - rest.len() + rest_of_character);
+        write_bytes(f, shown, as_is)?;
+        f.write_str(if left_out.is_empty() { "" } else { "..." })
+    }
 }
 
 fn write_bytes(f: &mut fmt::Formatter, bytes: &[u8], as_is: impl Fn(char) -> bool) -> fmt::Result {
@@ -46,11 +61,7 @@ fn write_bytes(f: &mut fmt::Formatter, bytes: &[u8], as_is: impl Fn(char) -> boo
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let rest = self.bytes.get(self.most_bytes..).unwrap_or_default();
-        let rest_of_character = rest.iter().take(3).take_while(|&byte| byte >> 6 == 0b10).count();
-        let (shown, left_out) = self.bytes.split_at(self.bytes.len() - rest.len() + rest_of_character);
-        write_bytes(f, shown, |c| matches!(c, '"' | '\'' | '\\'))?;
-        f.write_str(if left_out.is_empty() { "" } else { "..." })
+        self.write_start(f, |c| matches!(c, '"' | '\'' | '\\'))
     }
 }
 

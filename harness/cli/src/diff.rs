@@ -86,6 +86,9 @@ fn write_report(out: &mut dyn Write, &Report { diff, detail }: &Report) -> io::R
     let all = plural(diff.tensors.len() + diff.equal_tensors, "tensor");
     if diff.equal {
         return writeln!(out, "{HEADING}Equal{HEADING:#}: the metadata, and {all}.");
+    } else if !diff.differs() {
+        let unread = diff.tensors.len();
+        return writeln!(out, "{HEADING}Not known to be equal{HEADING:#}: {unread} of {all} could not be decoded.");
     }
     let keys = plural(diff.metadata.len(), "key");
     write!(out, "{HEADING}Different{HEADING:#}: {keys}, and {} of {all}.", diff.tensors.len())?;

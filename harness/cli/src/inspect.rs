@@ -76,7 +76,8 @@ fn write_overview(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     let total = &summary.total;
     writeln!(out, "Name\t{}", known(summary.name))?;
     writeln!(out, "Architecture\t{}", known(summary.architecture))?;
-    writeln!(out, "Parameters\t{} in {}", HumanCount(total.parameters), plural(total.n_tensors, "tensor"))?;
+    let at_least = if summary.all_tensors_counted { "" } else { "at least " };
+    writeln!(out, "Parameters\t{at_least}{} in {}", HumanCount(total.parameters), plural(total.n_tensors, "tensor"))?;
     if total.n_tensors > 0 {
         writeln!(out, "Data\t{}", size(total, ", "))?;
     }

@@ -89,6 +89,15 @@ impl<'a> Diff<'a> {
         })
     }
 
+    /// Whether a difference was seen. If none was and the models are not `equal`, a tensor could not be decoded.
+    pub fn differs(&self) -> bool {
+        let is_in_doubt = |tensor: &TensorDiff| match (&tensor.a, &tensor.b) {
+            (Some(a), Some(b)) => tensor.errors.is_none() && (&a.ty, &a.ne) == (&b.ty, &b.ne),
+            _ => false,
+        };
+        !(self.metadata.is_empty() && self.tensors.iter().all(is_in_doubt))
+    }
+
     /// The name of the worst tensor whose values could be compared.
     pub fn worst(&self) -> Option<&'a [u8]> {
         self.tensors.iter().find(|tensor| tensor.errors.is_some()).map(|tensor| tensor.name.bytes())

@@ -1,6 +1,6 @@
 //! What the header alone shows.
 
-use gguf_exact::{Cause, Gguf, Model, Warning, WarningKind};
+use gguf_exact::{Cause, Gguf, Model, Tensor, Warning, WarningKind};
 use serde::Serialize;
 
 use crate::{Problem, Severity, plural};
@@ -27,6 +27,7 @@ impl Structure {
     pub fn of(model: &Model, faults: &[gguf_exact::Error]) -> Self {
         let verdicts = faults.iter().map(|fault| match fault.cause() {
             Cause::NulInKey | Cause::SizeOverflow => Ggml::Unknown,
+            Cause::TruncatedData { .. } if model.tensors().any(size_wraps_in_ggml) => Ggml::Unknown,
             _ => Ggml::Refuses,
         });
         let mut ggml = verdicts.max().unwrap_or(Ggml::Accepts);
@@ -44,9 +45,28 @@ impl Structure {
                     problems.push(problem(shard, &warning));
                 }
             }
+            problems.extend(unswappable(shard));
         }
         Self { problems, ggml }
     }
+}
+
+/// ggml multiplies a row's length by the bytes of a block before it divides by the values of one.
+fn size_wraps_in_ggml(tensor: Tensor) -> bool {
+    tensor.ty().is_ok_and(|ty| tensor.row_len().checked_mul(ty.block_bytes() as u64).is_none())
+}
+
+/// The tensors of a big-endian file whose types have no agreed layout in that order.
+fn unswappable(shard: &Gguf) -> Option<Problem> {
+    let errors = shard.tensors().filter_map(|tensor| tensor.blocks(0..0).err());
+    let mut errors = errors.filter(|error| matches!(error.cause(), Cause::BigEndianUndefined(_)));
+    let first = errors.next()?;
+    Some(undecodable(&first, 1 + errors.count() as u64))
+}
+
+fn undecodable(first: &gguf_exact::Error, count: u64) -> Problem {
+    let problem = Problem::from(first);
+    Problem { message: format!("{problem}; {} cannot be decoded", plural(count, "tensor")), count, ..problem }
 }
 
 fn problem(shard: &Gguf, warning: &Warning) -> Problem {
@@ -55,8 +75,7 @@ fn problem(shard: &Gguf, warning: &Warning) -> Problem {
     if kind == WarningKind::UnknownType
         && let Some(error) = shard.tensors().find_map(|tensor| tensor.ty().err())
     {
-        let message = format!("{}; {} cannot be decoded", Problem::from(&error), plural(count, "tensor"));
-        return Problem { kind: kind.to_string(), message, count, ..Problem::from(&error) };
+        return Problem { kind: kind.to_string(), ..undecodable(&error, count) };
     }
     let severity = if kind.ggml_refuses() { Severity::Error } else { Severity::Warning };
     Problem { offset: Some(offset), count, ..Problem::new(severity, &kind.to_string(), shard.path(), warning) }
