@@ -1,0 +1,11 @@
+//! `inspect`, `validate`, `diff` and `export`, run as a user runs them.
+//!
+//! Expected values are plain arithmetic, or come from the dumps recorded from the references.
+
+mod diff;
+mod export;
+mod inspect;
+#[cfg(target_os = "linux")]
+mod process;
+mod support;
+mod validate;
