@@ -1,0 +1,279 @@
+"""Times whole jobs, ours beside the tool that people use for each today, and prints Markdown tables.
+
+The two sides take turns, their outputs must agree, and each side's best time counts. Files are in the page cache.
+"""
+
+import argparse
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any, TypeVar
+
+import gguf
+import gguf_exact
+import numpy as np
+from numpy.typing import NDArray
+
+CORPUS = Path(__file__).resolve().parents[2] / "corpus" / "files" / "values"
+Ours = TypeVar("Ours")
+Peer = TypeVar("Peer")
+
+
+@dataclass(frozen=True)
+class Times:
+    """In seconds."""
+
+    ours: float
+    peer: float
+
+
+def timed(job: Callable[[], Ours]) -> tuple[float, Ours]:
+    start = time.perf_counter()
+    result = job()
+    return time.perf_counter() - start, result
+
+
+def race(
+    ours: Callable[[], Ours], peer: Callable[[], Peer], agree: Callable[[Ours, Peer], bool], seconds: float
+) -> Times:
+    """Takes turns for about this long, after a first turn whose outputs are compared."""
+    (our_best, our_output), (peer_best, peer_output) = timed(ours), timed(peer)
+    if not agree(our_output, peer_output):
+        raise RuntimeError(f"the outputs of {ours} and {peer} differ")
+    del our_output, peer_output
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline:
+        our_best = min(our_best, *(timed(ours)[0] for _ in range(3)))
+        peer_best = min(peer_best, timed(peer)[0])
+    return Times(our_best, peer_best)
+
+
+def run(*command: str | Path, status: int = 0) -> bytes:
+    result = subprocess.run(command, capture_output=True, check=False)
+    if result.returncode != status:
+        raise RuntimeError(f"{command} exited with {result.returncode}:\n{result.stderr.decode(errors='replace')}")
+    return result.stdout
+
+
+def same_bits(ours: NDArray[Any], peer: NDArray[Any]) -> bool:
+    return ours.shape == peer.shape and np.array_equal(ours.view(np.uint32), peer.view(np.uint32))
+
+
+def decoded_by_us(path: Path) -> Iterator[NDArray[Any]]:
+    return (tensor.array() for tensor in gguf_exact.read(path).tensors)
+
+
+def decoded_by_gguf_py(path: Path) -> Iterator[NDArray[Any]]:
+    return (gguf.dequantize(tensor.data, tensor.tensor_type) for tensor in gguf.GGUFReader(path).tensors)
+
+
+def time_inspect(ggufcheck: Path, model: Path) -> Times:
+    def agree(ours: bytes, peer: bytes) -> bool:
+        words = {word for tensor in gguf_exact.read(model).tensors for word in (tensor.name, tensor.type)}
+        return all(word.encode() in ours and word.encode() in peer for word in words)
+
+    return race(
+        lambda: run(ggufcheck, "inspect", model, "--tensors"),
+        lambda: run(sys.executable, "-m", "gguf.scripts.gguf_dump", model),
+        agree,
+        seconds=5,
+    )
+
+
+def time_validate(ggufcheck: Path, model: Path) -> Times:
+    def checked_everything(ours: bytes, _: object) -> bool:
+        report = json.loads(ours)
+        return bool(report["sound"] and report["tensors_checked"] == report["tensors"] > 0)
+
+    return race(
+        lambda: run(ggufcheck, "validate", model, "--json"),
+        lambda: subprocess.run(["cat", model], stdout=subprocess.DEVNULL, check=True),
+        checked_everything,
+        seconds=2,
+    )
+
+
+def errors_by_numpy(original: Path, model: Path) -> dict[str, list[float]]:
+    """The RMS, relative and largest error of each tensor that differs."""
+    originals = {tensor.name: tensor for tensor in gguf.GGUFReader(original).tensors}
+    errors = {}
+    for tensor in gguf.GGUFReader(model).tensors:
+        a, b = (gguf.dequantize(side.data, side.tensor_type) for side in (originals[tensor.name], tensor))
+        difference = a - b
+        if largest := float(np.abs(difference).max()):
+            rms, size = (math.sqrt(np.square(values).mean(dtype=np.float64)) for values in (difference, a))
+            errors[tensor.name] = [rms, rms / size, largest]
+    return errors
+
+
+def time_diff(ggufcheck: Path, original: Path, model: Path) -> Times:
+    def agree(ours: bytes, peer: dict[str, list[float]]) -> bool:
+        found = {tensor["name"]: tensor["errors"] for tensor in json.loads(ours)["tensors"]}
+        figures = [[found[name][figure] for figure in ("rms", "relative", "largest")] for name in peer]
+        # numpy subtracts and squares in f32, and we in f64.
+        return found.keys() == peer.keys() and np.allclose(figures, list(peer.values()), rtol=1e-6, atol=0)
+
+    return race(
+        lambda: run(ggufcheck, "diff", original, model, "--json", status=1),
+        lambda: errors_by_numpy(original, model),
+        agree,
+        seconds=8,
+    )
+
+
+def time_export(ggufcheck: Path, llama_quantize: Path, model: Path, folder: Path) -> Times:
+    def ours(out: Path) -> object:
+        return run(ggufcheck, "export", model, "-o", out)
+
+    def peer(out: Path) -> object:
+        return run(llama_quantize, "--allow-requantize", model, out, "F32")
+
+    def agree(our_file: Path, peer_file: Path) -> bool:
+        file = np.memmap(our_file, np.uint8, "r")
+        start = 8 + int.from_bytes(file[:8].tobytes(), "little")
+        written = {
+            name: file[start:][slice(*entry["data_offsets"])].view(np.float32).reshape(entry["shape"])
+            for name, entry in json.loads(file[8:start].tobytes()).items()
+        }
+        tensors = gguf.GGUFReader(peer_file).tensors
+        return len(written) == len(tensors) and all(same_bits(written[tensor.name], tensor.data) for tensor in tensors)
+
+    # Not a `race`, because deleting the last turn's output must not be timed.
+    outputs, turns = (folder / "ours.safetensors", folder / "peer.gguf"), list[Times]()
+    for _ in range(5):
+        turns.append(Times(timed(partial(ours, outputs[0]))[0], timed(partial(peer, outputs[1]))[0]))
+        if len(turns) == 1 and not agree(*outputs):
+            raise RuntimeError("the exported values differ")
+        for output in outputs:
+            output.unlink()
+    return Times(min(turn.ours for turn in turns), min(turn.peer for turn in turns))
+
+
+def time_decoding_all_kept(model: Path) -> Times:
+    return race(
+        lambda: list(decoded_by_us(model)),
+        lambda: list(decoded_by_gguf_py(model)),
+        lambda ours, peer: all(same_bits(*pair) for pair in zip(ours, peer, strict=True)),
+        seconds=6,
+    )
+
+
+def time_decoding_one_at_a_time(model: Path) -> Times:
+    return race(
+        lambda: [values.flat[-1] for values in decoded_by_us(model)],
+        lambda: [values.flat[-1] for values in decoded_by_gguf_py(model)],
+        list.__eq__,
+        seconds=6,
+    )
+
+
+def time_dequantize(n_rows: int, row_len: int, seconds: float) -> Times:
+    """The geometric mean over the types that gguf-py decodes. Its F32, like ours, is only a view."""
+    each = []
+    for qtype in gguf.GGMLQuantizationType:
+        ty = gguf_exact.TYPES[qtype.name]
+        blocks = gguf_exact.read(CORPUS / f"{ty.name.lower()}.gguf").tensors["ordinary"].raw
+        data = np.resize(blocks, (n_rows, row_len // ty.block_len * ty.block_bytes))
+        ours, peer = (partial(dequantize, data, qtype) for dequantize in (gguf_exact.dequantize, gguf.dequantize))
+        try:
+            peer()
+        except NotImplementedError:
+            continue
+        each.append(race(ours, peer, same_bits, seconds))
+    return Times(geometric_mean(times.ours for times in each), geometric_mean(times.peer for times in each))
+
+
+def time_vocabulary(vocabulary: Path) -> Times:
+    key = "tokenizer.ggml.tokens"
+    return race(
+        lambda: gguf_exact.read(vocabulary).metadata[key],
+        lambda: gguf.GGUFReader(vocabulary).fields[key].contents(),
+        list.__eq__,
+        seconds=1,
+    )
+
+
+def heap(*command: str | Path, status: int = 0) -> str:
+    """The least of some limits on private writable memory, the threads' stacks included, under which it works."""
+    for mebibytes in (8, 16, 32, 64):
+        limited: list[str | Path] = ["sh", "-c", f'ulimit -c 0 && ulimit -d {mebibytes << 10} && exec "$@"', "sh"]
+        result = subprocess.run(
+            [*limited, *command], capture_output=True, check=False, env=os.environ | {"RAYON_NUM_THREADS": "2"}
+        )
+        if result.returncode == status:
+            return f"under {mebibytes} MiB"
+    return "over 64 MiB: **missed**"
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def row(job: str, peer: str, target: float, times: Times) -> list[str]:
+    ratio = times.peer / times.ours
+    met = f"{target:g}x" if ratio >= target else f"{target:g}x: **missed**"
+    shown = f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.2f}x"
+    return [job, duration(times.ours), f"{duration(times.peer)}, {peer}", shown, met]
+
+
+def print_table(columns: list[str], rows: Iterable[list[str]]) -> None:
+    for cells in (columns, ["---"] * len(columns), *rows):
+        print("|", " | ".join(cells), "|")
+    print(flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ggufcheck", type=Path, required=True, help="a release build")
+    parser.add_argument("--model", type=Path, required=True, help="a quantized model")
+    parser.add_argument("--original", type=Path, required=True, help="the same model as F16")
+    parser.add_argument("--vocabulary", type=Path, required=True, help="a file with a large vocabulary")
+    parser.add_argument("--llama-quantize", type=Path, required=True, help="llama.cpp's program")
+    args = parser.parse_args()
+    ggufcheck, model, original = args.ggufcheck.resolve(), args.model, args.original
+    columns = ["Ours", "Peer", "Ratio", "Target"]
+
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        commands = [
+            row("`inspect --tensors`", "`gguf-dump`", 100, time_inspect(ggufcheck, model)),
+            row("`validate`", "`cat` to /dev/null", 0.5, time_validate(ggufcheck, model)),
+            row("`diff` against F16", "gguf-py and numpy", 30, time_diff(ggufcheck, original, model)),
+            row("`export` as f32", "`llama-quantize`", 2, time_export(ggufcheck, args.llama_quantize, model, folder)),
+        ]
+        print_table(["Command", *columns], commands)
+        if sys.platform == "linux":
+            heaps = {
+                "`inspect --tensors`": heap(ggufcheck, "inspect", model, "--tensors"),
+                "`validate`": heap(ggufcheck, "validate", model),
+                "`diff` against F16": heap(ggufcheck, "diff", original, model, status=1),
+                "`export` as f32": heap(ggufcheck, "export", model, "-o", folder / "heap.safetensors", "--force"),
+            }
+            print_table(["Command", "Heap on two threads", "Target"], ([*each, "64 MiB"] for each in heaps.items()))
+        else:
+            print("The heap is not measured, because only Linux counts mapped memory in `ulimit -d`.\n")
+
+    mean = "geometric mean over types"
+    jobs = [
+        ("Open, and decode each tensor in turn", 30, time_decoding_one_at_a_time(model)),
+        ("Open, and keep all tensors decoded", 30, time_decoding_all_kept(model)),
+        (f"`dequantize`, 1 x 4096 values, {mean}", 10, time_dequantize(1, 4096, seconds=0.05)),
+        (f"`dequantize`, 64 x 4096 values, {mean}", 10, time_dequantize(64, 4096, seconds=0.1)),
+        (f"`dequantize`, 4096 x 4096 values, {mean}", 10, time_dequantize(4096, 4096, seconds=0.4)),
+        ("Open the vocabulary, and list its tokens", 200, time_vocabulary(args.vocabulary)),
+    ]
+    print_table(["From Python", *columns], (row(job, "gguf-py", target, times) for job, target, times in jobs))
+
+
+if __name__ == "__main__":
+    main()
