@@ -69,7 +69,7 @@ fn section(ty: TensorType, block: &[u8], values: &[u8]) -> String {
         "\n## {ty}\n\nvalue = `{}`\n\n{}\n```text\n{}\n\n{}values = {}\n```\n",
         ty.formula(),
         table(
-            ["Field", "Kind", "Items", "Bits", "In ggml's", "Where item 0, 1, ... starts"],
+            ["Field", "Kind", "Items", "Bits", "ggml's member", "First bit of each item"],
             ty.fields().iter().flat_map(rows)
         ),
         block.chunks(48).map(hex::encode).join("\n"),
