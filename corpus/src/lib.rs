@@ -4,6 +4,7 @@
 //! people to look at, and a test keeps them the same as the code makes them.
 
 mod containers;
+pub mod graphs;
 mod models;
 mod random;
 pub mod values;
@@ -80,6 +81,7 @@ pub fn cases() -> Vec<Case> {
     let mut cases = values::cases();
     cases.extend(containers::cases());
     cases.extend(models::cases());
+    cases.extend(graphs::cases());
     cases
 }
 
@@ -107,6 +109,11 @@ impl Case {
     /// Whether `corpus/files` holds it, and its values are recorded in full.
     pub fn is_small(&self) -> bool {
         matches!(self.source, Source::Small(_))
+    }
+
+    /// Whether it is a graph to compute. Its tier is then about the graph; the file itself is sound.
+    pub fn is_graph(&self) -> bool {
+        self.name.starts_with(graphs::FOLDER)
     }
 
     /// Writes a generated case below `folder`.

@@ -35,6 +35,28 @@ pub(crate) fn adapter() -> Result<Built> {
     Ok(Built { command: vec![program.into()], source })
 }
 
+/// Builds `adapters/ggml_graph.cpp`, which computes a graph case on ggml's CPU back end.
+pub fn graph_adapter() -> Result<Built> {
+    let ggml_files = &[
+        "ggml-backend.cpp",
+        "ggml-cpu/binary-ops.cpp",
+        "ggml-cpu/ggml-cpu.c",
+        "ggml-cpu/ggml-cpu.cpp",
+        "ggml-cpu/ops.cpp",
+        "ggml-cpu/quants.c",
+        "ggml-cpu/tiled/tiled-kernel.cpp",
+        "ggml-cpu/tiled/tiled.cpp",
+        "ggml-cpu/traits.cpp",
+        "ggml-cpu/unary-ops.cpp",
+        "ggml-cpu/vec.cpp",
+    ];
+    // The portable kernels, so that neither the list of files nor the results depend on the CPU.
+    let flags = &[EXACT, &["-DGGML_CPU_GENERIC"]].concat();
+    let code = include_str!("../adapters/ggml_graph.cpp");
+    let (program, source) = Target { name: "ggml-graph", code, ggml_files, flags, link_flags: &[] }.build()?;
+    Ok(Built { command: vec![program.into()], source })
+}
+
 /// Builds `adapters/ggml_probe.cpp` as a shared library.
 pub fn probe(flags: &[&str]) -> Result<PathBuf> {
     let code = include_str!("../adapters/ggml_probe.cpp");

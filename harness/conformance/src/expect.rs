@@ -6,7 +6,7 @@ use ggufcheck_reference::{Quirk, Reference, quirks};
 
 use crate::compare::{Scope, compare_headers};
 use crate::dump::{Contents, Dump, TensorDump};
-use crate::record::Records;
+use crate::record::{Records, references_of};
 
 /// One reference's reading of a file, or of its twin.
 pub struct Standard {
@@ -37,7 +37,7 @@ impl Expected {
 
     pub fn excusing(case: &Case, records: &Records, excuse: impl Fn(Reference) -> Option<String>) -> Result<Self> {
         let mut expected = Self::default();
-        for reference in Reference::ALL {
+        for &reference in references_of(case) {
             let dump = records.record(reference, &case.name)?.dump;
             let lacks_type = |ty| records.identity(reference).map(|identity| identity.get(ty).is_none());
             match (excuse(reference), case.tier, dump) {
@@ -49,6 +49,9 @@ impl Expected {
                 (_, Tier::Disputed, _) | (_, Tier::MustReject, Dump::Rejected { .. }) => {}
                 (_, _, Dump::Rejected { .. }) if case.ty.map_or(Ok(false), lacks_type)? => {
                     expected.excused.push((reference, "does not have this type".into()));
+                }
+                (_, _, Dump::Rejected { .. }) if case.is_graph() && case.ty.is_some() => {
+                    expected.excused.push((reference, "has no get_rows for this type".into()));
                 }
                 (_, tier, dump) => {
                     anyhow::bail!(unexplained(case, &format!("it is {tier}, but {reference} {}", dump.verdict())))
@@ -68,7 +71,8 @@ impl Expected {
 
     fn check_agreement(&self, case: &Case) -> Result<()> {
         let Some((first, others)) = self.standards.split_first() else {
-            ensure!(case.tier != Tier::MustAccept, unexplained(case, "no reference reads it"));
+            let excused_graph = case.is_graph() && !self.excused.is_empty();
+            ensure!(case.tier != Tier::MustAccept || excused_graph, unexplained(case, "no reference reads it"));
             return Ok(());
         };
         for other in others {

@@ -81,12 +81,16 @@ impl<'a> Judge<'a> {
     }
 
     fn verdict(&self, dump: &Dump) -> Status {
+        // Which types get_rows takes is for ggml's record to say, not the case.
+        let ggml_refuses = self.case.is_graph() && self.expected.standards.is_empty();
+        let optional_type = !self.case.is_graph() && self.case.ty.is_some_and(|ty| ty != TensorType::F32);
         match (dump, self.case.tier) {
             (Dump::Crashed { reason, .. }, _) => Status::Crash(reason.clone()),
             (Dump::TimedOut { .. }, _) => Status::Timeout,
             (Dump::Rejected { .. }, Tier::MustReject) => Status::Pass,
+            (Dump::Rejected { .. }, _) if ggml_refuses => Status::Pass,
             (Dump::Rejected { reason }, Tier::Disputed) => Status::Declined(reason.0.to_string()),
-            (Dump::Rejected { reason }, _) if self.case.ty.is_some_and(|ty| ty != TensorType::F32) => {
+            (Dump::Rejected { reason }, _) if optional_type => {
                 Status::Unsupported(format!("a file of this type is rejected: {}", reason.0))
             }
             (Dump::Rejected { reason }, _) => Status::Fail(Failure::Rejected(reason.0.to_string())),
@@ -99,6 +103,7 @@ impl<'a> Judge<'a> {
                     Status::Fail(Failure::Accepted)
                 }
             }
+            (Dump::Accepted(_), _) if ggml_refuses => Status::Skipped("ggml cannot compute it".into()),
             (Dump::Accepted(_), _) => Status::Pass,
         }
     }

@@ -20,6 +20,7 @@
 pub mod compare;
 pub mod dump;
 mod expect;
+mod graph;
 mod judge;
 pub mod known;
 mod libtest;
@@ -34,6 +35,7 @@ pub mod verify;
 
 pub use dump::Dump;
 pub use gguf_exact::TensorType;
+pub use graph::OurGraph;
 pub use models::find_model;
 pub use outcome::{Failure, Outcome, Status};
 pub use subject::{Adapter, Dequantizer, Ours, Subject, interruption, write_our_dump};

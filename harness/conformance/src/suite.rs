@@ -17,7 +17,7 @@ use crate::known::Known;
 use crate::record::Records;
 use crate::report::Report;
 use crate::subject::{dump_or_crash, process::check_interrupt};
-use crate::{Ours, Outcome, Status, Subject, models};
+use crate::{OurGraph, Ours, Outcome, Status, Subject, models};
 
 /// If this many files time out before any is read, the subject is taken to hang on all.
 const HOPELESS: usize = 4;
@@ -25,6 +25,7 @@ const HOPELESS: usize = 4;
 /// Subjects, and the corpus and recorded dumps to try them on.
 pub struct Suite {
     subjects: Vec<Box<dyn Subject>>,
+    graphs: Box<dyn Subject>,
     pub(crate) cases: Vec<Case>,
     pub(crate) records: Records,
     pub(crate) known: Option<Known>,
@@ -53,18 +54,24 @@ impl Workspace {
 }
 
 impl Suite {
-    /// Our own implementation, at every SIMD level that this CPU has.
+    /// Our own implementation, at every SIMD level that this CPU has, and our compute graph.
     pub fn ours() -> Self {
         Self::new(SimdLevel::available().into_iter().map(|level| Box::new(Ours(level)) as _).collect())
     }
 
-    /// Somebody's implementation.
+    /// Somebody's implementation. It only reads files, so it gets no graph cases.
     pub fn of(subject: impl Subject + 'static) -> Self {
-        Self::new(vec![Box::new(subject)])
+        Self::new(vec![Box::new(subject)]).with_cases(|case| !case.is_graph())
     }
 
     fn new(subjects: Vec<Box<dyn Subject>>) -> Self {
-        Self { subjects, cases: ggufcheck_corpus::cases(), records: Records::built_in(), known: None }
+        let (cases, records) = (ggufcheck_corpus::cases(), Records::built_in());
+        Self { subjects, graphs: Box::new(OurGraph), cases, records, known: None }
+    }
+
+    /// Gives the graph cases of [`Suite::ours`] to another subject than [`OurGraph`].
+    pub fn with_graphs(self, subject: impl Subject + 'static) -> Self {
+        Self { graphs: Box::new(subject), ..self }
     }
 
     /// Expects the failures and unsupported cases of this list, and no others.
@@ -132,12 +139,13 @@ impl Suite {
             Ok(file) => file,
             Err(reason) => return Ok(skipped(case, expected, &reason)),
         };
-        self.records.check_fresh(&case.name, &file)?;
+        self.records.check_fresh(case, &file)?;
         let judge = Judge::new(case, expected, &self.records, &file);
         let mut merged: Vec<Outcome> = Vec::new();
-        for subject in &self.subjects {
+        let subjects = if case.is_graph() { std::slice::from_ref(&self.graphs) } else { &self.subjects[..] };
+        for subject in subjects {
             for (index, mut outcome) in judge.judge(&dump_or_crash(&**subject, &file)?)?.into_iter().enumerate() {
-                if self.subjects.len() > 1 && outcome.status.is_bad() {
+                if subjects.len() > 1 && outcome.status.is_bad() {
                     outcome.output = subject.name();
                 }
                 match merged.get_mut(index) {

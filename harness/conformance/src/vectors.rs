@@ -26,11 +26,12 @@ pub struct Written {
     pub left_out: Vec<String>,
 }
 
-/// Writes every case below `folder`, which must be new or empty, and `manifest.json` last.
+/// Writes every case but the graphs below `folder`, which must be new or empty, and `manifest.json` last.
 pub fn write(folder: &Path) -> Result<Written> {
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     ensure!(folder.read_dir()?.next().is_none(), "{} is not empty", folder.display());
     let (records, mut cases, mut left_out) = (Records::built_in(), ggufcheck_corpus::cases(), Vec::new());
+    cases.retain(|case| !case.is_graph());
     cases.retain(|case| {
         let reason = match case.source {
             Source::Small(_) | Source::Big(_) => return true,
@@ -58,7 +59,7 @@ pub fn write(folder: &Path) -> Result<Written> {
 
 fn write_case(case: &Case, records: &Records, folder: &Path) -> Result<Json> {
     let file = case.write_below(folder)?;
-    records.check_fresh(&case.name, &file)?;
+    records.check_fresh(case, &file)?;
     let expected = Expected::of(case, records)?;
     let mut entry = json!({ "name": case.name, "file": case.file_name(), "tier": case.tier, "why": case.why });
     let Some(standard) = expected.standards.first().filter(|_| case.tier != Tier::MustReject) else { return Ok(entry) };

@@ -151,8 +151,12 @@ impl fmt::Display for Mismatch {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { element, block, lane, file_offset, expected, actual, .. } = self;
-        writeln!(f, "element {element}: block {block} at byte {file_offset} of the file, lane {lane}")?;
+        let Self { element, block, lane, file_offset, expected, actual, block_bytes, .. } = self;
+        // A graph's node is in no file.
+        match block_bytes.is_empty() {
+            true => writeln!(f, "element {element}")?,
+            false => writeln!(f, "element {element}: block {block} at byte {file_offset} of the file, lane {lane}")?,
+        }
         write!(f, "  expected {expected}\n  actual   {actual}")
     }
 }

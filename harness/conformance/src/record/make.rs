@@ -11,12 +11,12 @@ use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use ggufcheck_corpus::Case;
-use ggufcheck_reference::{Built, Reference, cache, sha256};
+use ggufcheck_reference::{Built, Reference, cache, ggml, sha256};
 use rayon::prelude::*;
 use serde::Serialize;
 use xshell::Shell;
 
-use super::{FORMAT, Identity, Record, fingerprint, identity_path, record_path, values_path};
+use super::{FORMAT, Identity, Record, fingerprint, identity_path, record_path, references_of, values_path};
 use crate::compare::Layout;
 use crate::dump::Entry;
 use crate::suite::Workspace;
@@ -38,18 +38,21 @@ pub fn identify(built: &Built) -> Result<Identity> {
 
 /// Builds both references and runs them over `cases`. Values that are not to be committed go to the cache.
 pub fn record(cases: &[Case], progress: impl Fn() + Sync) -> Result<Recording> {
-    let (mut recording, mut adapters) = (Recording::new(), Vec::new());
+    let (mut recording, mut adapters) = (Recording::new(), BTreeMap::new());
     for reference in Reference::ALL {
         let built = reference.build()?;
         let identity = identify(&built)?;
         identity.check_types(reference)?;
         recording.insert(identity_path(reference), pretty(&identity)?);
-        adapters.push((reference, Adapter::new(reference, built.command, HANG)));
+        adapters.insert(reference, Adapter::new(reference, built.command, HANG));
     }
+    let graphs = ggml::graph_adapter().context("cannot build ggml's CPU back end")?;
+    let graphs = Adapter::new(Reference::Ggml, graphs.command, HANG);
     let workspace = Workspace::new()?;
-    let record_both = |case: &Case| {
+    let record_case = |case: &Case| {
         let (file, mut files) = (workspace.place(case, cases)?.map_err(anyhow::Error::msg)?, Recording::new());
-        for (reference, adapter) in &adapters {
+        for reference in references_of(case) {
+            let adapter = if case.is_graph() { &graphs } else { &adapters[reference] };
             let dump = digest(adapter.dump(&file)?, case, &mut files)?;
             files.insert(
                 record_path(*reference, &case.name),
@@ -59,7 +62,7 @@ pub fn record(cases: &[Case], progress: impl Fn() + Sync) -> Result<Recording> {
         progress();
         anyhow::Ok(files)
     };
-    let each = cases.par_iter().with_max_len(1).map(|case| record_both(case).with_context(|| case.name.clone()));
+    let each = cases.par_iter().with_max_len(1).map(|case| record_case(case).with_context(|| case.name.clone()));
     recording.extend(each.collect::<Result<Vec<_>>>()?.into_iter().flatten());
     Ok(recording)
 }

@@ -20,6 +20,7 @@ pub use audit::audit;
 pub use changes::changes;
 use flate2::read::GzDecoder;
 use gguf_exact::TensorType;
+use ggufcheck_corpus::Case;
 use ggufcheck_reference::{LOCAL_PREFIX, Reference, cache, recorded, sha256};
 pub use make::{Recording, identify, record};
 use serde::de::DeserializeOwned;
@@ -127,10 +128,11 @@ impl Records {
         self.json(&record_path(reference, case))
     }
 
-    /// Checks that both references' dumps of a case are of this very file.
-    pub(crate) fn check_fresh(&self, case: &str, file: &Path) -> Result<()> {
+    /// Checks that the dumps of a case are of this very file.
+    pub(crate) fn check_fresh(&self, case: &Case, file: &Path) -> Result<()> {
         let fingerprint = fingerprint(file)?;
-        for reference in Reference::ALL {
+        for &reference in references_of(case) {
+            let case = &case.name;
             let fresh = self.record(reference, case)?.file_sha256 == fingerprint;
             ensure!(fresh, "the dump of {case} by {reference} is stale: the file has changed since; {RECORD_AGAIN}");
         }
@@ -157,6 +159,11 @@ impl Records {
         serde_json::from_slice(&self.file(path)?)
             .with_context(|| format!("reference/dumps/{path} is damaged; {RECORD_AGAIN}"))
     }
+}
+
+/// The references that have a dump of a case. gguf-py computes no graphs.
+pub(crate) fn references_of(case: &Case) -> &'static [Reference] {
+    if case.is_graph() { &[Reference::Ggml] } else { &Reference::ALL }
 }
 
 fn inflate(compressed: &[u8], digest: &str) -> Result<Vec<u8>> {

@@ -86,11 +86,13 @@ impl Report {
         TensorType::ALL.iter().copied().filter_map(of_type).collect()
     }
 
-    /// A row for each tier of the files that are about the container, and one for the headers of whole models.
+    /// A row for each tier of the files that are about the container, one for the headers of whole models, and one for the graphs.
     pub fn rows_by_tier(&self) -> Vec<Row> {
         let of_tier = |tier| self.row(tier, |outcome| is_container(outcome) && outcome.tier == tier);
         let tiers = [Tier::MustAccept, Tier::MustReject, Tier::Disputed].into_iter().filter_map(of_tier);
-        tiers.chain(self.row("headers", |outcome| !is_container(outcome) && outcome.ty.is_none())).collect()
+        let headers =
+            self.row("headers", |outcome| !is_container(outcome) && !is_graph(outcome) && outcome.ty.is_none());
+        tiers.chain(headers).chain(self.row("graphs", is_graph)).collect()
     }
 
     fn row(&self, name: impl ToString, belongs: impl Fn(&Outcome) -> bool) -> Option<Row> {
@@ -111,7 +113,11 @@ impl Report {
 }
 
 pub(super) fn is_about_type(outcome: &Outcome) -> bool {
-    outcome.ty.is_some() && !is_container(outcome)
+    outcome.ty.is_some() && !is_container(outcome) && !is_graph(outcome)
+}
+
+pub(super) fn is_graph(outcome: &Outcome) -> bool {
+    outcome.case.starts_with(ggufcheck_corpus::graphs::FOLDER)
 }
 
 fn is_container(outcome: &Outcome) -> bool {
