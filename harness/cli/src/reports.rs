@@ -1,6 +1,6 @@
 //! What `test` and `verify` share: where their report goes.
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use ggufcheck_conformance::report::Report;
@@ -23,7 +23,9 @@ pub struct Formats {
 impl Formats {
     /// Fails if a report would replace this input.
     pub fn keep_off(&self, input: &Path) -> Result<()> {
-        let is_input = |out: &PathBuf| same_file::is_same_file(out, input).unwrap_or(false);
+        // `--bless` may be about to make the input.
+        let same_path = |out| path::absolute(out).ok() == path::absolute(input).ok();
+        let is_input = |out| same_file::is_same_file(out, input).unwrap_or_else(|_| same_path(out));
         ensure!(!self.junit.iter().chain(&self.html).any(is_input), "the report would replace {}", input.display());
         Ok(())
     }

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ggufcheck_conformance::known::Known;
 use ggufcheck_conformance::{Adapter, Suite, interruption};
 
 use crate::reports::Formats;
 use crate::{Finding, output, signals};
+
+const TIMEOUT: f64 = 30.0;
 
 /// Run the built-in corpus on our implementation, or on yours
 #[derive(clap::Args)]
@@ -19,8 +21,8 @@ pub struct Args {
     #[arg(long, value_name = "CMD")]
     adapter: Option<String>,
     /// How long the adapter may take over one file
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, requires = "adapter")]
-    timeout: u64,
+    #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT, value_parser = seconds, requires = "adapter")]
+    timeout: f64,
     /// Expect the failures and unsupported cases that this file lists, and no others
     #[arg(long, value_name = "FILE")]
     known: Option<PathBuf>,
@@ -31,14 +33,21 @@ pub struct Args {
     formats: Formats,
 }
 
+fn seconds(text: &str) -> Result<f64> {
+    let seconds = text.parse()?;
+    ensure!(!Duration::try_from_secs_f64(seconds)?.is_zero(), "it must be more than 0");
+    Ok(seconds)
+}
+
 pub fn run(args: &Args) -> Result<Finding> {
     args.known.iter().try_for_each(|known| args.formats.keep_off(known))?;
     let read = |path| if args.bless { Known::read_or_new(path) } else { Known::read(path) };
     let known = args.known.as_deref().map(read).transpose()?;
+    let timeout = if args.timeout == TIMEOUT { String::new() } else { format!(" --timeout {}", args.timeout) };
     let (suite, rerun) = match &args.adapter {
         Some(line) => (
-            Suite::of(Adapter::parse(line, Duration::from_secs(args.timeout))?),
-            format!("ggufcheck test {{}} --adapter {}", shlex::try_quote(line)?),
+            Suite::of(Adapter::parse(line, Duration::from_secs_f64(args.timeout))?),
+            format!("ggufcheck test {{}} --adapter {}{timeout}", shlex::try_quote(line)?),
         ),
         None => (Suite::ours(), "ggufcheck test {}".into()),
     };
@@ -50,8 +59,9 @@ pub fn run(args: &Args) -> Result<Finding> {
     })?;
     drop(bar);
     report.rerun = Some(rerun);
-    if let Some(known) = known {
-        report.expect(&if args.bless { known.bless(&report)? } else { known });
-    }
-    args.formats.write(&report)
+    let known = known.map(|known| if args.bless { known.bless(&report) } else { Ok(known) }).transpose();
+    known.iter().flatten().for_each(|known| report.expect(known));
+    // Even if the list could not be written: the report may say why.
+    let finding = args.formats.write(&report)?;
+    known.map(|_| finding)
 }

@@ -12,7 +12,7 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use strum::VariantArray;
 
@@ -48,9 +48,12 @@ impl Known {
     /// Reads a list.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = fs::read_to_string(path)
-            .with_context(|| format!("cannot read {} (`--bless` writes it)", path.display()))?;
-        Self::parse(path, &text)
+        let bytes = fs::read(path).with_context(|| format!("cannot read {} (`--bless` writes it)", path.display()))?;
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+            anyhow!("{}, line {line}: this is not UTF-8; save the file as that", path.display())
+        })?;
+        Self::parse(path, text)
     }
 
     /// Reads a list, or starts one.
@@ -138,7 +141,7 @@ impl Known {
 
     /// Rewrites the file to say what a run found. Comments stay, and so do the lines of trials that were not run.
     pub fn bless(mut self, report: &Report) -> Result<Self> {
-        ensure!(report.compared_something(), "nothing passed, so {} is left as it is", self.path.display());
+        ensure!(report.compared_something(), "nothing was compared, so {} is left as it is", self.path.display());
         let (mut kinds, not_run) = (BTreeMap::new(), skipped_cases(report));
         for (name, line) in &self.lines {
             let case = name.split('/').take(2).join("/");
@@ -174,8 +177,9 @@ impl Known {
         }
         // A comment above a line that has gone may be about the next ones too.
         text.extend(self.lines.values().map(|line| &*line.above).chain([&*self.ending]));
-        replace(&self.path, &text).with_context(|| format!("cannot write {}", self.path.display()))?;
-        Self::parse(&self.path, &text)
+        let text = text.trim_start();
+        replace(&self.path, text)?;
+        Self::parse(&self.path, text)
     }
 }
 
@@ -185,9 +189,16 @@ fn skipped_cases(report: &Report) -> HashSet<&str> {
     files.filter(|outcome| matches!(outcome.status, Status::Skipped(_))).map(|outcome| &*outcome.case).collect()
 }
 
-/// Writes a file whole or not at all.
-pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> std::io::Result<()> {
-    let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
-    file.write_all(contents.as_ref())?;
-    file.commit()
+/// Writes a file whole or not at all, through any link, and makes its folder.
+pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let write = || -> Result<()> {
+        // Renaming over a device or a pipe would remove it.
+        ensure!(path.is_file() || !path.exists(), "it is not a regular file");
+        let path = path.canonicalize().unwrap_or(path.into());
+        path.parent().map(fs::create_dir_all).transpose()?;
+        let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
+        file.write_all(contents.as_ref())?;
+        Ok(file.commit()?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

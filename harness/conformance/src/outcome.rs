@@ -40,7 +40,7 @@ pub struct Outcome {
     /// The optional parts of the header that the subject left out.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub not_reported: BTreeSet<&'static str>,
-    /// The last that the subject printed, if the trial went wrong.
+    /// The first and the last that the subject printed, if the trial went wrong.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub output: String,
 }
@@ -122,6 +122,11 @@ impl Status {
     /// Whether this is a failure, a crash or a time-out.
     pub fn is_bad(&self) -> bool {
         matches!(self, Self::Fail(_) | Self::Crash(_) | Self::Timeout)
+    }
+
+    /// Whether the subject ran to its end.
+    pub(crate) fn is_verdict(&self) -> bool {
+        !matches!(self, Self::Crash(_) | Self::Timeout | Self::Skipped(_))
     }
 
     /// The word for it in a list of known failures, or `None` if it needs no line there.

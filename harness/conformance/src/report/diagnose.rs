@@ -19,24 +19,41 @@ pub fn diagnose(ty: TensorType, outcomes: &[&Outcome]) -> Vec<String> {
         by_class.entry(*class).or_default().entry(condition).or_default().extend(lanes);
     }
     let ulps = mismatches.iter().map(|mismatch| mismatch.largest_ulps).max().unwrap_or(0);
-    // A wrong value gives all the other classes too, wherever it lands on a zero or an edge.
-    let Some((&class, lanes)) = by_class.first_key_value() else { return Vec::new() };
-    let mut clauses = vec![match class {
-        Class::WrongValue => "wrong values".into(),
-        Class::Nan => "NaN on one side only".into(),
-        Class::Infinity => "an infinity on one side only".into(),
-        Class::Rounding => format!("only rounding, by up to {ulps} ULP: the order or width of the arithmetic differs"),
-        Class::SignOfZero => "only the sign of zero".into(),
-    }];
-    let plain = lanes.get(&Condition::new());
-    clauses.extend(place(ty, &plain.cloned().unwrap_or_else(|| lanes.values().flatten().copied().collect())));
-    if plain.is_none() {
-        clauses.push(conditions(lanes.keys().copied().collect()));
-    } else if class == Class::WrongValue {
-        clauses.extend(fields(ty, outcomes));
+    let mut clauses = Vec::new();
+    for (&class, lanes) in &by_class {
+        let what = match class {
+            Class::WrongValue => "wrong values".into(),
+            Class::Nan => "NaN on one side only".into(),
+            Class::Infinity => "an infinity on one side only".into(),
+            Class::Rounding => format!("rounding, by up to {ulps} ULP (the order or width of the arithmetic differs)"),
+            Class::SignOfZero => "the sign of zero".into(),
+        };
+        let plain = lanes.get(&Condition::new());
+        let when = plain.is_none().then(|| conditions(lanes.keys().copied().collect()));
+        if !clauses.is_empty() {
+            // A lesser class may be the one that real weights meet.
+            clauses.push(format!("also {what}{}", if plain.is_some() { ", with ordinary scales" } else { "" }));
+            continue;
+        }
+        clauses.push(if class >= Class::Rounding && by_class.len() == 1 { format!("only {what}") } else { what });
+        clauses.extend(match plain {
+            Some(plain) => sub_blocks(ty, plain).or_else(|| some_lanes(ty, plain)),
+            // Few tensors have an odd scale, and in those a lane stands for a code.
+            None => sub_blocks(ty, &lanes.values().flatten().copied().collect()),
+        });
+        clauses.extend(when);
+        // Wrong values give all the other classes too, wherever they land on a zero or an edge.
+        if class == Class::WrongValue && plain.is_some() {
+            clauses.extend(fields(ty, outcomes));
+            break;
+        }
     }
     let fails = |name: &str| status_of(outcomes, name).is_some_and(Status::is_bad);
-    if ty.block_len() > 1 && fails("ordinary") && !mismatches.iter().any(|mismatch| mismatch.in_first_block) {
+    if ty.block_len() > 1
+        && fails("ordinary")
+        && !mismatches.is_empty()
+        && !mismatches.iter().any(|mismatch| mismatch.in_first_block)
+    {
         clauses.push("never in a tensor's first block".into());
     }
     clauses
@@ -46,18 +63,21 @@ fn status_of<'a>(outcomes: &[&'a Outcome], tensor: &str) -> Option<&'a Status> {
     outcomes.iter().find(|outcome| outcome.trial.rsplit('/').next() == Some(tensor)).map(|outcome| &outcome.status)
 }
 
+/// Which sub-blocks, if the lanes are some whole ones.
+fn sub_blocks(ty: TensorType, lanes: &BTreeSet<usize>) -> Option<String> {
+    let scales = ty.fields().iter().filter(|field| matches!(field.kind, Kind::Scale(_) | Kind::SubScale));
+    let sub_len = ty.block_len() / scales.map(|field| field.count).max().unwrap_or(1);
+    let subs = lanes.iter().map(|lane| lane / sub_len).dedup().collect_vec();
+    (subs.len() * sub_len == lanes.len() && lanes.len() < ty.block_len())
+        .then(|| format!("only sub-block{} {}", plural(subs.len()), listed(subs, "and")))
+}
+
 /// Which lanes, unless it is all of them.
-fn place(ty: TensorType, lanes: &BTreeSet<usize>) -> Option<String> {
+fn some_lanes(ty: TensorType, lanes: &BTreeSet<usize>) -> Option<String> {
     const MOST_RUNS: usize = 8;
     let len = ty.block_len();
     if lanes.len() == len {
         return None;
-    }
-    let scales = ty.fields().iter().filter(|field| matches!(field.kind, Kind::Scale(_) | Kind::SubScale));
-    let sub_len = len / scales.map(|field| field.count).max().unwrap_or(1);
-    let subs = lanes.iter().map(|lane| lane / sub_len).dedup().collect_vec();
-    if subs.len() * sub_len == lanes.len() {
-        return Some(format!("only sub-block{} {}", plural(subs.len()), listed(subs, "and")));
     }
     // The shortest period with which the lanes repeat.
     let repeats = |period: &usize| (0..len).all(|lane| lanes.contains(&lane) == lanes.contains(&(lane % period)));
@@ -110,7 +130,7 @@ fn fields(ty: TensorType, outcomes: &[&Outcome]) -> Option<String> {
     (!names.is_empty()).then(|| format!("in how {} is read or used", listed(names, "or")))
 }
 
-fn plural(count: usize) -> &'static str {
+pub(super) fn plural(count: usize) -> &'static str {
     if count == 1 { "" } else { "s" }
 }
 

@@ -26,6 +26,10 @@ pub struct Finding {
 impl Report {
     /// The failures, crashes and time-outs, grouped by cause.
     pub fn findings(&self) -> Vec<Finding> {
+        self.findings_among(|_| true)
+    }
+
+    pub(super) fn findings_among(&self, wanted: impl Fn(&Outcome) -> bool) -> Vec<Finding> {
         let cause = |outcome: &&Outcome| match (&outcome.status, outcome.ty) {
             (Status::Fail(Failure::Values(_) | Failure::Digest), Some(ty)) if is_about_type(outcome) => {
                 ty.name().to_owned()
@@ -37,10 +41,11 @@ impl Report {
             (Status::Fail(Failure::Accepted), _) => "Bad files are accepted".into(),
             (Status::Fail(Failure::WrongSize { .. }), _) => "Values have the wrong size".into(),
             (Status::Fail(Failure::Header(lines)), _) => header_cause(&lines[0]),
+            (Status::Crash(reason), _) if reason.starts_with("it ended") => format!("It crashes: {reason}"),
             (Status::Crash(reason), _) => format!("It crashes: {}", reason.split(':').next().unwrap_or_default()),
             _ => "It times out".into(),
         };
-        let bad = self.outcomes.iter().filter(|outcome| outcome.status.is_bad());
+        let bad = self.outcomes.iter().filter(|outcome| outcome.status.is_bad() && wanted(outcome));
         let mut groups = bad.clone().into_group_map_by(cause);
         let in_order = bad.map(|outcome| cause(&outcome)).unique();
         in_order.map(|cause| self.finding(groups.remove(&cause).expect("each cause has a group"), cause)).collect()
@@ -79,7 +84,7 @@ impl Report {
 fn header_cause(difference: &str) -> String {
     let what = difference.split(" is ").next().unwrap_or_default();
     match (what.split(' ').next(), what.rsplit_once("\": ")) {
-        (Some("key"), _) => "Metadata differs".into(),
+        (Some("key" | "a"), _) => "Metadata differs".into(),
         (Some("tensor"), Some((_, field))) => format!("Tensors' `{field}` differs"),
         (Some("tensor" | "the"), _) => "The list of tensors differs".into(),
         _ => format!("`{what}` differs"),

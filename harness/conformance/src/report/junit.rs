@@ -28,8 +28,7 @@ pub fn render(report: &Report) -> Result<String> {
 }
 
 fn status(report: &Report, outcome: &Outcome) -> TestCaseStatus {
-    let about_trial = |surprise: &&String| surprise.split(": ").next() == Some(&outcome.trial);
-    let surprise = report.surprises.as_ref().map(|surprises| surprises.iter().find(about_trial));
+    let surprise = report.surprises.is_some().then(|| report.surprise_of(outcome));
     let (mut status, prefix) = match (surprise, &outcome.status) {
         (None | Some(Some(_)), Status::Crash(_) | Status::Timeout) => {
             (TestCaseStatus::non_success(NonSuccessKind::Error), "")
@@ -39,7 +38,7 @@ fn status(report: &Report, outcome: &Outcome) -> TestCaseStatus {
         (_, status) => (TestCaseStatus::skipped(), if status.is_bad() { "known: " } else { "" }),
     };
     let summary = outcome.status.to_string();
-    let message = surprise.flatten().map_or(summary.lines().next().unwrap_or_default(), String::as_str);
+    let message = surprise.flatten().or(summary.lines().next()).unwrap_or_default();
     status
         .set_type(outcome.status.kind().unwrap_or("skipped"))
         .set_message(printable(&format!("{prefix}{message:.300}")));

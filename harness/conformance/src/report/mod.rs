@@ -10,7 +10,7 @@ mod text;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 pub use findings::Finding;
 use ggufcheck_corpus::Tier;
 use ggufcheck_reference::{LOCAL_PREFIX, Reference};
@@ -19,7 +19,7 @@ use serde::Serialize;
 pub use table::{Row, Tally};
 pub use text::{describe, printable};
 
-use crate::known::Known;
+use crate::known::{Known, replace};
 use crate::record::Identity;
 use crate::{Outcome, Status};
 
@@ -79,6 +79,12 @@ impl Report {
         self.surprises = Some(known.check(self));
     }
 
+    /// How this trial departs from the list of known failures, if there is one and it does.
+    fn surprise_of(&self, outcome: &Outcome) -> Option<&str> {
+        let mut surprises = self.surprises.iter().flatten().map(String::as_str);
+        surprises.find(|surprise| surprise.strip_prefix(&outcome.trial).is_some_and(|rest| rest.starts_with(": ")))
+    }
+
     /// Whether nothing is wrong, but something that had to be checked was not.
     pub fn is_incomplete(&self) -> bool {
         let total = Tally::of(&self.outcomes);
@@ -108,7 +114,10 @@ impl Report {
             _ if self.is_incomplete() => "INCOMPLETE".into(),
             _ if !self.compared_something() => "FAILED, because nothing was compared".into(),
             Some(surprises) if surprises.is_empty() => "ok, as the list of known failures says".into(),
-            Some(surprises) => format!("FAILED, with {} departures from the list of known failures", surprises.len()),
+            Some(surprises) => {
+                let (count, plural) = (surprises.len(), diagnose::plural(surprises.len()));
+                format!("FAILED, with {count} departure{plural} from the list of known failures")
+            }
             None if self.passed() => "ok".into(),
             None => "FAILED".to_owned(),
         };
@@ -118,6 +127,7 @@ impl Report {
     /// What qualifies the figures: references left out, rounding, parts not reported, cases not run.
     pub fn notes(&self) -> Vec<String> {
         let mut about = BTreeMap::<String, BTreeSet<String>>::new();
+        let mut skipped_files = BTreeSet::new();
         for outcome in &self.outcomes {
             let place = match outcome.ty {
                 Some(ty) if outcome.tier == Tier::MustAccept => ty.name(),
@@ -136,12 +146,20 @@ impl Report {
             }
             if let (Status::Skipped(reason), true) = (&outcome.status, outcome.is_file()) {
                 note(format!("skipped: {reason}"), &outcome.case);
+                skipped_files.insert(&outcome.case);
             }
         }
         let mut notes = about
             .iter()
             .map(|(text, places)| format!("{}: {text}", findings::some_of(places.iter(), 12)))
             .collect_vec();
+        let skipped_tensors = self.outcomes.iter().filter_map(|outcome| match &outcome.status {
+            Status::Skipped(reason) if !outcome.is_file() && !skipped_files.contains(&outcome.case) => Some(reason),
+            _ => None,
+        });
+        for (count, reason) in skipped_tensors.sorted().dedup_with_count() {
+            notes.push(format!("{count} tensor{} skipped: {reason}", diagnose::plural(count)));
+        }
         let not_reported: BTreeSet<_> = self.outcomes.iter().flat_map(|outcome| &outcome.not_reported).collect();
         if !not_reported.is_empty() {
             notes.push(format!("not reported, so not compared: {}", not_reported.iter().format(", ")));
@@ -174,17 +192,13 @@ impl Report {
 
     /// Writes JUnit XML.
     pub fn write_junit(&self, path: &Path) -> Result<()> {
-        write(path, junit::render(self)?)
+        replace(path, junit::render(self)?)
     }
 
     /// Writes one self-contained page.
     pub fn write_html(&self, path: &Path) -> Result<()> {
-        write(path, html::render(&self.view())?)
+        replace(path, html::render(&self.view())?)
     }
-}
-
-fn write(path: &Path, text: String) -> Result<()> {
-    crate::known::replace(path, text).with_context(|| format!("cannot write {}", path.display()))
 }
 
 impl Serialize for Report {

@@ -15,7 +15,8 @@ const GOOD: Style = AnsiColor::Green.on_default();
 const BAD: Style = AnsiColor::Red.on_default().bold();
 const BOLD: Style = Style::new().bold();
 const SHOWN_SURPRISES: usize = 20;
-const SHOWN_OUTPUT_LINES: usize = 8;
+/// Of each end of a long text.
+const SHOWN_LINES: usize = 5;
 
 /// Text from a file or an adapter, with whatever a terminal would act on escaped. Line ends stay.
 pub fn printable(text: &str) -> String {
@@ -27,7 +28,7 @@ pub fn printable(text: &str) -> String {
 
 /// A failure in full: what differs, the block with its fields decoded, and what the subject printed.
 pub fn describe(outcome: &Outcome) -> String {
-    let mut lines = vec![format!("{}: {}", outcome.trial, outcome.status)];
+    let mut lines = vec![format!("{}: {}", outcome.trial, both_ends(&outcome.status.to_string()))];
     let first = outcome.status.mismatch().and_then(|mismatch| mismatch.first.as_ref());
     if let Some((ty, first)) = outcome.ty.zip(first).filter(|(_, first)| !first.block_bytes.is_empty()) {
         lines.push(format!("{ty} is {}", ty.formula()));
@@ -47,27 +48,33 @@ pub fn describe(outcome: &Outcome) -> String {
         }
         lines.push(format!("  block = {}", hex::encode(&first.block_bytes)));
     }
-    let output = outcome.output.lines().tail(SHOWN_OUTPUT_LINES);
-    lines.extend(output.map(|line| format!("| {line}")));
+    lines.extend(both_ends(&outcome.output).lines().map(|line| format!("| {line}")));
     printable(&lines.iter().flat_map(|part| part.lines()).map(|line| format!("{line:.700}")).join("\n"))
+}
+
+fn both_ends(text: &str) -> String {
+    let mut lines = text.lines().collect_vec();
+    if lines.len() > 2 * SHOWN_LINES + 1 {
+        lines.splice(SHOWN_LINES..lines.len() - SHOWN_LINES, ["..."]);
+    }
+    lines.join("\n")
 }
 
 impl Report {
     /// Writes the tables, the notes, the failures and the conclusion, with colours.
     pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{BOLD}{}{BOLD:#}", printable(&self.subject))?;
-        self.write_table(out, "Type", &self.rows_by_type())?;
-        self.write_table(out, "Files", &self.rows_by_tier())?;
-        for (index, note) in self.notes().iter().enumerate() {
-            writeln!(out, "{}note: {}", if index == 0 { "\n" } else { "" }, printable(note))?;
+        // If no file got a verdict, the one thing to say is why.
+        if self.must_be_whole || self.outcomes.iter().any(|outcome| outcome.status.is_verdict()) {
+            self.write_table(out, "Type", &self.rows_by_type())?;
+            self.write_table(out, "Files", &self.rows_by_tier())?;
+            for (index, note) in self.notes().iter().enumerate() {
+                writeln!(out, "{}note: {}", if index == 0 { "\n" } else { "" }, printable(note))?;
+            }
         }
         // With a list of known failures, only what departs from it is news.
-        let is_news = |trial: &String| {
-            self.surprises
-                .as_ref()
-                .is_none_or(|all| all.iter().any(|surprise| surprise.split(": ").next() == Some(trial)))
-        };
-        for finding in self.findings().iter().filter(|finding| finding.trials.iter().any(is_news)) {
+        let is_news = |outcome: &Outcome| self.surprises.is_none() || self.surprise_of(outcome).is_some();
+        for finding in self.findings_among(is_news) {
             writeln!(out, "\n{BAD}{}{BAD:#}", printable(&finding.title))?;
             writeln!(out, "  in {}", printable(&some_of(finding.trials.iter(), 6)))?;
             finding.example.lines().try_for_each(|line| writeln!(out, "    {line}"))?;

@@ -6,13 +6,14 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use memmap2::Mmap;
+use tempfile::TempDir;
 
 use super::Subject;
 use super::process::Process;
 use crate::Dump;
-use crate::dump::Bytes;
+use crate::dump::{Bytes, Contents};
 
 /// Parsing takes several times this much memory.
 const LARGEST_JSON: usize = 64 << 20;
@@ -45,17 +46,18 @@ impl Subject for Adapter {
     }
 
     fn dump(&self, file: &Path) -> Result<Dump> {
-        let folder = tempfile::tempdir()?;
+        let folder = TempDir::with_prefix("ggufcheck-").context("cannot make a temporary folder")?;
         let mut process = Process::start(&self.command, &[file, folder.path()], None)?;
         let status = process.wait(self.timeout)?;
         let output = process.end();
         let read = match status {
             None => return Ok(Dump::TimedOut { output }),
-            Some(status) if !status.success() => Err(anyhow::anyhow!("it ended with {status}")),
+            Some(status) if !status.success() => Err(anyhow!("it ended with {status}")),
             Some(_) => read(folder.path()),
         };
         Ok(match read {
-            Ok(Dump::Accepted(contents)) => Dump::Accepted(crate::dump::Contents { output, ..contents }),
+            Ok(Dump::Accepted(contents)) => Dump::Accepted(Contents { output, ..contents }),
+            Ok(Dump::Rejected { reason }) => Dump::rejected(format!("{}\n{output}", reason.0).trim()),
             Ok(other) => other,
             Err(error) => Dump::Crashed { reason: format!("{error:#}"), output },
         })
@@ -65,7 +67,8 @@ impl Subject for Adapter {
 fn read(folder: &Path) -> Result<Dump> {
     let Some(json) = map(&folder.join("dump.json")).context("dump.json")? else { bail!("it wrote no dump.json") };
     ensure!(json.len() <= LARGEST_JSON, "dump.json is larger than {} MiB", LARGEST_JSON >> 20);
-    let mut dump = Dump::parse(&json).context("dump.json is not valid")?;
+    let mut dump =
+        Dump::parse(&json).map_err(|error| locate(&json).unwrap_or(error)).context("dump.json is not valid")?;
     if let Dump::Accepted(contents) = &mut dump {
         for (index, tensor) in contents.tensors.iter_mut().enumerate() {
             let name = format!("{index}.bin");
@@ -73,6 +76,12 @@ fn read(folder: &Path) -> Result<Dump> {
         }
     }
     Ok(dump)
+}
+
+/// The fault in an accepting dump with its place, which serde loses while it looks for the verdict.
+fn locate(json: &[u8]) -> Option<anyhow::Error> {
+    let json = serde_json::from_slice::<serde_json::Value>(json).ok().filter(|json| json["verdict"] == "ok")?;
+    serde_path_to_error::deserialize::<_, Contents>(json).err().map(|error| anyhow!("{error}"))
 }
 
 /// Maps a file rather than reading it, so that one of any size costs nothing until its size has been checked.

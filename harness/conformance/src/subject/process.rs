@@ -1,7 +1,7 @@
 //! A child process that cannot outlive, outwait or flood its parent.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeWriter, Read};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use process_wrap::std::{ChildWrapper, CommandWrap};
 
-/// How much of the end of a process's output is kept.
-const KEPT_BYTES: usize = 2000;
+/// How much of each end of a process's output is kept. A Rust panic says why at the start, and Python at the end.
+const KEPT_BYTES: usize = 1000;
 
 /// Setting this makes every run in progress end its adapters, remove its files and fail. It is for a Ctrl-C
 /// handler: adapters are in process groups of their own, which the terminal does not signal.
@@ -38,7 +38,7 @@ pub struct Process {
 impl Process {
     /// Starts a command. Its stdout is kept with its stderr, unless it has somewhere else to go.
     pub fn start(words: &[OsString], arguments: &[&Path], stdout: Option<PipeWriter>) -> Result<Self> {
-        let (mut log, log_writer) = io::pipe()?;
+        let (log, log_writer) = io::pipe()?;
         let stdout = stdout.map_or_else(|| log_writer.try_clone(), Ok)?;
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).args(arguments).stdin(Stdio::null()).stdout(stdout).stderr(log_writer);
@@ -47,17 +47,11 @@ impl Process {
         command.wrap(process_wrap::std::ProcessGroup::leader());
         #[cfg(windows)]
         command.wrap(process_wrap::std::JobObject);
-        let child = command.spawn().with_context(|| format!("cannot start the adapter {:?}", words[0]))?;
+        let child =
+            command.spawn().with_context(|| format!("cannot start the adapter {:?}{}", words[0], hint(&words[0])))?;
 
         let (sender, output) = mpsc::channel();
-        thread::spawn(move || {
-            let (mut kept, mut buffer) = (VecDeque::new(), vec![0; 1 << 16]);
-            while let Ok(read @ 1..) = log.read(&mut buffer) {
-                kept.extend(&buffer[read.saturating_sub(KEPT_BYTES)..read]);
-                kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
-            }
-            sender.send(kept.into())
-        });
+        thread::spawn(move || sender.send(both_ends(log)));
         Ok(Self { child, output })
     }
 
@@ -74,13 +68,33 @@ impl Process {
         }
     }
 
-    /// Ends it, and gives the last that it printed.
+    /// Ends it, and gives the first and the last that it printed.
     pub fn end(&mut self) -> String {
         _ = self.child.start_kill();
         // A child that left the group may hold the pipe open for ever.
         let output = self.output.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
         String::from_utf8_lossy(&output).trim().into()
     }
+}
+
+fn hint(program: &OsStr) -> String {
+    match program.to_string_lossy() {
+        name if name.contains('=') => " (no shell runs the command; put `env` before it)".into(),
+        name if !name.contains('/') && Path::new(program).is_file() => format!(" (did you mean ./{name}?)"),
+        _ => String::new(),
+    }
+}
+
+fn both_ends(mut log: impl Read) -> Vec<u8> {
+    let (mut start, mut end, mut buffer, mut rest) = (Vec::new(), VecDeque::new(), vec![0; 1 << 16], 0);
+    _ = log.by_ref().take(KEPT_BYTES as u64).read_to_end(&mut start);
+    while let Ok(read @ 1..) = log.read(&mut buffer) {
+        end.extend(&buffer[read.saturating_sub(KEPT_BYTES)..read]);
+        end.drain(..end.len().saturating_sub(KEPT_BYTES));
+        rest += read;
+    }
+    start.extend(if rest > KEPT_BYTES { "\n...\n" } else { "" }.bytes().chain(end));
+    start
 }
 
 impl Drop for Process {
