@@ -73,6 +73,7 @@ impl Known {
                 [] if !comment.is_empty() => comments += &format!("{comment}\n"),
                 [] if lines.is_empty() => heading += &std::mem::take(&mut comments),
                 [] => {}
+                [trial, _] if !is_trial(trial) => bail!("{}: {trial:.80?} is not a trial's name, or CASE/*", place()),
                 [trial, kind] => {
                     let kinds = KINDS.into_iter().chain(Class::VARIANTS.iter().map(Into::into));
                     let Some(kind) = kinds.clone().find(|known| known.eq_ignore_ascii_case(kind)) else {
@@ -120,11 +121,7 @@ impl Known {
     pub(crate) fn stale<'a>(&self, trials: impl Iterator<Item = &'a str>) -> Vec<String> {
         let used: HashSet<_> = trials.filter_map(|trial| self.line_for(trial)).map(|(name, _)| name).collect();
         let unused = self.lines.iter().filter(|(name, _)| !used.contains(name));
-        unused
-            .map(|(name, line)| {
-                format!("{}: stale, line {} speaks of no trial that ran", name.escape_debug(), line.number)
-            })
-            .collect()
+        unused.map(|(name, line)| format!("{name}: stale, line {} speaks of no trial that ran", line.number)).collect()
     }
 
     /// Every way in which a run departs from the list. Only a whole run can show that a line is stale.
@@ -181,6 +178,12 @@ impl Known {
         replace(&self.path, text)?;
         Self::parse(&self.path, text)
     }
+}
+
+/// Whether a name has the form of a trial's, so that a run with a filter does not pass over a garbled line.
+fn is_trial(name: &str) -> bool {
+    let plain = name.strip_suffix("/*").unwrap_or(name);
+    plain.contains('/') && plain.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-/".contains(&byte))
 }
 
 /// The cases that could not be run at all, such as a model that cannot be downloaded.

@@ -66,7 +66,8 @@ fn a_flushed_scale_is_named() {
 
 #[test]
 fn a_lost_sign_of_zero_is_named() {
-    assert_eq!(title(TensorType::Q8_0, |_| {}, |value| value + 0.0), "Q8_0: only the sign of zero");
+    let title = title(TensorType::Q8_0, |_| {}, |value| value + 0.0);
+    assert!(title.starts_with("Q8_0: only the sign of zero; only when `d` is negative"), "{title}");
 }
 
 #[test]

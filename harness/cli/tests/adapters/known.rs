@@ -72,6 +72,8 @@ fn a_bad_list_is_refused_with_its_line_and_left_alone() {
     for (list, cause) in [
         (&b"\naccept/plain broken"[..], "line 2: \"broken\" is not one of pass, unsupported"),
         (b"accept/plain", "line 1: expected a trial and a kind"),
+        (b"values/* unsupported", "line 1: \"values/*\" is not a trial's name"),
+        (b"\x1B[31ma/b crash", "is not a trial's name"),
         (b"a/b crash\na/b header", "line 2: \"a/b\" is already on line 1"),
         (b"#\n# caf\xE9", "line 2: this is not UTF-8"),
     ] {

@@ -93,7 +93,7 @@ fn an_adapter_that_cannot_start_gets_one_message() {
 #[test]
 fn a_script_that_always_fails_gets_one_finding() {
     let run = Project::with_adapter("echo 'no module named x' >&2; exit 1").test("values/q4");
-    run.gives(1, &["| no module named x", "nothing was compared"]);
+    run.gives(1, &["| no module named x", "FAILED: 3 crashed"]);
     assert!(run.stdout.lines().count() < 12, "{}", run.stdout);
 }
 

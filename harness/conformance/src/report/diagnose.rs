@@ -29,10 +29,10 @@ pub fn diagnose(ty: TensorType, outcomes: &[&Outcome]) -> Vec<String> {
             Class::SignOfZero => "the sign of zero".into(),
         };
         let plain = lanes.get(&Condition::new());
-        let when = plain.is_none().then(|| conditions(lanes.keys().copied().collect()));
         if !clauses.is_empty() {
             // A lesser class may be the one that real weights meet.
-            clauses.push(format!("also {what}{}", if plain.is_some() { ", with ordinary scales" } else { "" }));
+            let ordinary = lanes.keys().any(|parts| parts.iter().all(|(_, class)| *class == FloatClass::Negative));
+            clauses.push(format!("also {what}{}", if ordinary { ", with ordinary scales" } else { "" }));
             continue;
         }
         clauses.push(if class >= Class::Rounding && by_class.len() == 1 { format!("only {what}") } else { what });
@@ -41,7 +41,7 @@ pub fn diagnose(ty: TensorType, outcomes: &[&Outcome]) -> Vec<String> {
             // Few tensors have an odd scale, and in those a lane stands for a code.
             None => sub_blocks(ty, &lanes.values().flatten().copied().collect()),
         });
-        clauses.extend(when);
+        clauses.extend(plain.is_none().then(|| conditions(lanes.keys().copied().collect())));
         // Wrong values give all the other classes too, wherever they land on a zero or an edge.
         if class == Class::WrongValue && plain.is_some() {
             clauses.extend(fields(ty, outcomes));

@@ -112,14 +112,14 @@ impl Report {
         let total = Tally::of(&self.outcomes);
         let verdict = match &self.surprises {
             _ if self.is_incomplete() => "INCOMPLETE".into(),
+            None if total.bad() > 0 => "FAILED".into(),
             _ if !self.compared_something() => "FAILED, because nothing was compared".into(),
             Some(surprises) if surprises.is_empty() => "ok, as the list of known failures says".into(),
             Some(surprises) => {
                 let (count, plural) = (surprises.len(), diagnose::plural(surprises.len()));
                 format!("FAILED, with {count} departure{plural} from the list of known failures")
             }
-            None if self.passed() => "ok".into(),
-            None => "FAILED".to_owned(),
+            None => "ok".to_owned(),
         };
         format!("{verdict}: {total}; {} values compared", table::thousands(total.values))
     }
