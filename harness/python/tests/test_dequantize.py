@@ -8,8 +8,9 @@ from typing import Any
 import gguf
 import numpy as np
 import pytest
-from gguf_exact import dequantize
 from numpy.typing import NDArray
+
+from gguf_exact import dequantize
 from support import assert_same
 
 Type = gguf.GGMLQuantizationType

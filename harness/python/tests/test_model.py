@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-import gguf_exact
 import numpy as np
 import pytest
 from numpy.typing import NDArray
+
+import gguf_exact
 from support import ROOT, assert_same, file_of, stories
 
 Q8_0 = gguf.GGMLQuantizationType.Q8_0

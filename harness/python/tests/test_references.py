@@ -5,8 +5,9 @@ import json
 from pathlib import Path
 
 import gguf
-import gguf_exact
 import pytest
+
+import gguf_exact
 from support import ROOT, assert_same, bits, corpus, file_of, stories
 
 # The types that gguf-py cannot decode, such as Q8_K, are left to ggml. It takes Q8_1 blocks for 40 bytes.

@@ -5,8 +5,9 @@ import threading
 import gguf
 import numpy as np
 import pytest
-from gguf_exact import testing
 from numpy.typing import NDArray
+
+from gguf_exact import testing
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
