@@ -51,10 +51,11 @@ def race(
         raise RuntimeError(f"the outputs of {ours} and {peer} differ")
     del our_output, peer_output
     deadline = time.perf_counter() + seconds
-    while time.perf_counter() < deadline:
+    while True:
         our_best = min(our_best, *(timed(ours)[0] for _ in range(3)))
+        if time.perf_counter() + peer_best > deadline:
+            return Times(our_best, peer_best)
         peer_best = min(peer_best, timed(peer)[0])
-    return Times(our_best, peer_best)
 
 
 def run(*command: str | Path, status: int = 0) -> bytes:
@@ -85,7 +86,7 @@ def time_inspect(ggufcheck: Path, model: Path) -> Times:
         lambda: run(ggufcheck, "inspect", model, "--tensors"),
         lambda: run(sys.executable, "-m", "gguf.scripts.gguf_dump", model),
         agree,
-        seconds=5,
+        seconds=8,
     )
 
 
@@ -126,7 +127,7 @@ def time_diff(ggufcheck: Path, original: Path, model: Path) -> Times:
         lambda: run(ggufcheck, "diff", original, model, "--json", status=1),
         lambda: errors_by_numpy(original, model),
         agree,
-        seconds=8,
+        seconds=15,
     )
 
 
@@ -163,7 +164,7 @@ def time_decoding_all_kept(model: Path) -> Times:
         lambda: list(decoded_by_us(model)),
         lambda: list(decoded_by_gguf_py(model)),
         lambda ours, peer: all(same_bits(*pair) for pair in zip(ours, peer, strict=True)),
-        seconds=6,
+        seconds=10,
     )
 
 
@@ -172,7 +173,7 @@ def time_decoding_one_at_a_time(model: Path) -> Times:
         lambda: [values.flat[-1] for values in decoded_by_us(model)],
         lambda: [values.flat[-1] for values in decoded_by_gguf_py(model)],
         list.__eq__,
-        seconds=6,
+        seconds=10,
     )
 
 
@@ -185,7 +186,7 @@ def time_dequantize(n_rows: int, row_len: int, seconds: float) -> Times:
         data = np.resize(blocks, (n_rows, row_len // ty.block_len * ty.block_bytes))
         ours, peer = (partial(dequantize, data, qtype) for dequantize in (gguf_exact.dequantize, gguf.dequantize))
         try:
-            peer()
+            gguf.dequantize(data[0], qtype)
         except NotImplementedError:
             continue
         each.append(race(ours, peer, same_bits, seconds))
@@ -198,7 +199,7 @@ def time_vocabulary(vocabulary: Path) -> Times:
         lambda: gguf_exact.read(vocabulary).metadata[key],
         lambda: gguf.GGUFReader(vocabulary).fields[key].contents(),
         list.__eq__,
-        seconds=1,
+        seconds=0,
     )
 
 
@@ -269,7 +270,7 @@ def main() -> None:
         ("Open, and keep all tensors decoded", 30, time_decoding_all_kept(model)),
         (f"`dequantize`, 1 x 4096 values, {mean}", 10, time_dequantize(1, 4096, seconds=0.05)),
         (f"`dequantize`, 64 x 4096 values, {mean}", 10, time_dequantize(64, 4096, seconds=0.1)),
-        (f"`dequantize`, 4096 x 4096 values, {mean}", 10, time_dequantize(4096, 4096, seconds=0.4)),
+        (f"`dequantize`, 1024 x 4096 values, {mean}", 10, time_dequantize(1024, 4096, seconds=0.5)),
         ("Open the vocabulary, and list its tokens", 200, time_vocabulary(args.vocabulary)),
     ]
     print_table(["From Python", *columns], (row(job, "gguf-py", target, times) for job, target, times in jobs))
