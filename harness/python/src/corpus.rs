@@ -24,7 +24,9 @@ fn run(subject: impl Subject + 'static, type_ids: &[u32], trial: Option<&str>) -
 
 #[pyfunction]
 pub fn trials(py: Python, type_ids: Vec<u32>) -> PyResult<Vec<(String, Option<&'static str>)>> {
-    let report = py.detach(|| beside(|| run(Dequantizer::new("", |_, _| None), &type_ids, None), || Ok(())))??;
+    // Only the names are wanted, and a subject that gives no values is the quickest to judge.
+    let subject = Dequantizer::new("", |_, _| Some(Vec::new()));
+    let report = py.detach(|| beside(|| run(subject, &type_ids, None), || Ok(())))??;
     Ok(report.outcomes.into_iter().map(|outcome| (outcome.trial, outcome.ty.map(TensorType::name))).collect())
 }
 
@@ -46,16 +48,25 @@ pub fn run_corpus(
         ask.send((ty, blocks.to_vec(), reply)).ok()?;
         answer.recv().ok()?
     });
-    let call = |py: Python, ty: TensorType, blocks| -> PyResult<Option<Vec<f32>>> {
+    let mut supports_any = false;
+    let mut call = |py: Python, ty: TensorType, blocks| -> PyResult<Option<Vec<f32>>> {
         let values = function.bind(py).call1((PyArray1::from_vec(py, blocks), ty.id()))?;
+        supports_any |= !values.is_none();
         Ok(values.extract::<Option<PyReadonlyArray1<f32>>>()?.map(|values| values.as_array().to_vec()))
     };
     let serve = || {
-        questions.into_iter().try_for_each(|(ty, blocks, reply)| {
+        // The subject also probes types that were not named. Dropping such a question answers it with `None`.
+        questions.into_iter().filter(|(ty, ..)| type_ids.contains(&ty.id())).try_for_each(|(ty, blocks, reply)| {
             Python::attach(|py| call(py, ty, blocks)).map(|values| drop(reply.send(values)))
         })
     };
-    let report = py.detach(|| beside(|| run(subject.with_precision(precision), &type_ids, trial), serve))??;
+    let report = py.detach(|| beside(|| run(subject.with_precision(precision), &type_ids, trial), serve))?;
+    let report = match report {
+        Err(error) if !supports_any => {
+            return Ok((false, format!("FAILED, because nothing was compared: {}", error.value(py))));
+        }
+        report => report?,
+    };
     let mut text = StripStream::new(Vec::new());
     report.write_text(&mut text)?;
     Ok((report.passed(), String::from_utf8_lossy(&text.into_inner()).into_owned()))

@@ -95,7 +95,7 @@ def test_bad_arguments_are_refused(data: Any, qtype: Any, error: type[Exception]
 
 
 def test_other_threads_run_during_a_call() -> None:
-    data, out = np.tile(BLOCKS, (500, 1, 1)), np.empty((2000, 6, 64), np.float32)
+    data = np.tile(BLOCKS, (100, 1, 1))
     released, ran = threading.Event(), threading.Event()
 
     def run_when_released() -> None:
@@ -112,7 +112,7 @@ def test_other_threads_run_during_a_call() -> None:
         for _ in range(20_000):
             if ran.is_set():
                 break
-            dequantize(data, "Q4_0", out=out)
+            dequantize(data, "Q4_0")  # Not with `out`: numpy gives up the GIL to look for an overlap.
         assert ran.is_set()
     finally:
         sys.setswitchinterval(interval)
