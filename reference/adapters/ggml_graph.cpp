@@ -120,11 +120,12 @@ size_t data_bytes(const ggml_context *context) {
 std::string values(const ggml_tensor *tensor) {
     const auto &ne = tensor->ne;
     const auto &nb = tensor->nb;
+    const char *data = static_cast<const char *>(tensor->data);
     std::string blocks;
     for (int64_t row = 0; row < ggml_nrows(tensor); ++row) {
         const size_t start = row % ne[1] * nb[1] + row / ne[1] % ne[2] * nb[2] + row / ne[1] / ne[2] * nb[3];
         for (int64_t block = 0; block < ne[0] / ggml_blck_size(tensor->type); ++block) {
-            blocks.append(static_cast<const char *>(tensor->data) + start + block * nb[0], ggml_type_size(tensor->type));
+            blocks.append(data + start + block * nb[0], ggml_type_size(tensor->type));
         }
     }
     if (is_stored_as_is(tensor->type)) return blocks;

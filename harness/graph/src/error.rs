@@ -36,8 +36,8 @@ pub enum Error {
     NotContiguous(Layout),
     #[error("{0} needs rows without gaps, not {1}: take `cont` of it first")]
     RowsNotContiguous(Op, Layout),
-    #[error("{0} cannot be reshaped to {1:?}, which has another count of values")]
-    Reshape(Layout, [usize; DIMS]),
+    #[error("{0:?} cannot be reshaped to {1:?}, which has another count of values")]
+    Reshape([usize; DIMS], [usize; DIMS]),
     #[error("the axes {0:?} are not 0, 1, 2 and 3 in some order")]
     Axes([usize; DIMS]),
     #[error("the first dimension of a {0} tensor runs through its blocks, and cannot be moved")]
@@ -48,8 +48,8 @@ pub enum Error {
     OperandTypes(Op, TensorType, TensorType),
     #[error("GET_ROWS cannot read {0}")]
     TableType(TensorType),
-    #[error("GET_ROWS needs I32 indices of shape [any, {}, {}, 1], not {indices}", table[2], table[3])]
-    Indices { table: [usize; DIMS], indices: Layout },
+    #[error("GET_ROWS needs I32 indices of shape [any, {n2}, {n3}, 1], not {indices}")]
+    Indices { n2: usize, n3: usize, indices: Layout },
     #[error("GET_ROWS is asked for row {index} of {rows}")]
     NoSuchRow { index: i32, rows: usize },
     #[error(transparent)]

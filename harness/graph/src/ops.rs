@@ -25,7 +25,7 @@ impl Context<'_> {
             return Err(Error::NotContiguous(old));
         }
         if old.n_values() != new.n_values() {
-            return Err(Error::Reshape(old, new.ne()));
+            return Err(Error::Reshape(old.ne(), new.ne()));
         }
         self.share(Op::Reshape, a, new, 0)
     }
@@ -72,7 +72,7 @@ impl Context<'_> {
         let (ty, [row, _, n2, n3]) = (self[table].layout.ty(), self[table].layout.ne());
         let [count, outer @ ..] = self[indices].layout.ne();
         if self[indices].layout.ty() != TensorType::I32 || outer != [n2, n3, 1] {
-            return Err(Error::Indices { table: self[table].layout.ne(), indices: self[indices].layout });
+            return Err(Error::Indices { n2, n3, indices: self[indices].layout });
         }
         // A type that carries sums is only ever an operand of dot products, and ggml never decodes it.
         let carries_sums = ty.fields().iter().any(|field| matches!(field.kind, Kind::Unused));
