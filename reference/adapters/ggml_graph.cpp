@@ -2,6 +2,7 @@
 //
 // The dump's tensors are the graph's nodes and then its leaves. If ggml aborts, the verdict is a rejection.
 // corpus/src/graphs/mod.rs defines the steps.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -42,13 +43,17 @@ void write_file(const std::string &name, const std::string &bytes) {
     _exit(1);
 }
 
-// Runs ggml, which has three ways to give up. Its messages lose their file and line, which vary with the build.
+// Runs ggml, which has three ways to give up. Its messages lose their file and line, which vary with the build,
+// and what assert() prints is dropped for the same reason: the output of an adapter that rejects is recorded too.
 template <typename Call>
 void guarded(Call call) {
+    static const int log = dup(STDERR_FILENO), nowhere = open("/dev/null", O_WRONLY);
+    dup2(nowhere, STDERR_FILENO);
     ggml_set_abort_callback([](const char *message) { reject(std::strstr(message, ": ") + 2); });
     std::signal(SIGABRT, [](int) { reject("assert() failed"); });
     std::signal(SIGSEGV, [](int) { reject("segmentation fault"); });
     call();
+    dup2(log, STDERR_FILENO);
     ggml_set_abort_callback(nullptr);
     std::signal(SIGABRT, SIG_DFL);
     std::signal(SIGSEGV, SIG_DFL);
