@@ -1,12 +1,13 @@
-//! The vocabulary that kernels are written in. Only here does the instruction set show.
+//! The vocabulary that kernels are written in. Only here and in `levels` does the instruction set show.
 //!
 //! Everything is `#[inline(always)]`: a function left out of line is compiled without the level's instructions.
 
 pub(crate) use fearless_simd::prelude::*;
 pub(crate) use fearless_simd::{
-    f32x16, i8x16, i8x32, i8x64, i32x16, u8x16, u8x32, u8x64, u16x16, u16x32, u32x4, u32x8, u32x16,
+    f32x4, f32x16, i8x16, i8x64, i32x16, u8x16, u8x32, u8x64, u16x16, u16x32, u32x4, u32x8, u32x16, u64x2,
 };
 
+pub(crate) use super::levels::{Codebook, Levels};
 #[cfg(target_arch = "x86_64")]
 use super::x86;
 
@@ -43,7 +44,10 @@ pub const fn zeros<T: bytemuck::Zeroable, const N: usize>() -> [T; N] {
 /// Reads a little-endian number or an array at a byte offset.
 #[inline(always)]
 pub fn read<T: bytemuck::Pod>(block: &[u8], offset: usize) -> T {
-    bytemuck::pod_read_unaligned(&block[offset..offset + size_of::<T>()])
+    // `pod_read_unaligned` goes through a `Result`, which makes the compiler gather a vector byte by byte.
+    let mut value = T::zeroed();
+    bytemuck::bytes_of_mut(&mut value).copy_from_slice(&block[offset..offset + size_of::<T>()]);
+    value
 }
 
 /// Reads a vector at a byte offset.
@@ -56,8 +60,7 @@ pub fn load<S: Simd, V: SimdBase<S, Array: bytemuck::Pod>>(simd: S, block: &[u8]
 /// costs a shuffle, and shuffles are what kernels run out of.
 #[inline(always)]
 pub fn in_memory<T: ?Sized>(array: &T) -> &T {
-    std::hint::black_box(array);
-    array
+    std::hint::black_box(array)
 }
 
 /// Sixteen f16 as floats.
@@ -100,73 +103,17 @@ fn widen<S: Simd>(bytes: i8x16<S>) -> i32x16<S> {
     low.combine(high)
 }
 
+/// Sixteen bytes as integers, less their lowest `shift` bits. Widening comes first, so that it is done once for
+/// all the codes that share a byte.
+#[inline(always)]
+pub fn codes<S: Simd>(bytes: u8x16<S>, shift: u32) -> i32x16<S> {
+    (widen(bytes.bitcast()) & 0xFF) >> shift
+}
+
 /// Sixteen signed bytes as floats.
 #[inline(always)]
 pub fn floats<S: Simd>(bytes: i8x16<S>) -> f32x16<S> {
     widen(bytes).to_float()
-}
-
-/// What each code of up to four bits stands for, before scaling.
-#[derive(Clone, Copy)]
-pub struct Levels {
-    bits: u32,
-    /// Repeated to fill 16 entries, so that the bits above a code do not matter.
-    table: [i8; 16],
-}
-
-impl Levels {
-    /// Code `q` stands for `q + lowest`.
-    pub const fn linear(bits: u32, lowest: i8) -> Self {
-        Self { bits, table: table!(|code| (code % (1 << bits)) as i8 + lowest) }
-    }
-
-    /// A four-bit code stands for that entry of a codebook.
-    pub const fn codebook(table: &[u8; 16]) -> Self {
-        Self { bits: 4, table: bytemuck::must_cast(*table) }
-    }
-
-    /// `level * scale`, for the codes that start at bit `shift` of each byte.
-    #[inline(always)]
-    pub fn scaled<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>) -> Row {
-        self.decode(bytes, shift, scale, None)
-    }
-
-    /// [`Self::scaled`] for the low nibbles, then for the high ones.
-    #[inline(always)]
-    pub fn nibbles_scaled<S: Simd>(self, bytes: u8x16<S>, scale: f32x16<S>) -> [Row; 2] {
-        [self.scaled(bytes, 0, scale), self.scaled(bytes, 4, scale)]
-    }
-
-    /// [`affine`] of the levels.
-    #[inline(always)]
-    pub fn shifted<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>, offset: f32x16<S>) -> Row {
-        self.decode(bytes, shift, scale, Some(offset))
-    }
-
-    #[inline(always)]
-    fn decode<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>, offset: Option<f32x16<S>>) -> Row {
-        let simd = bytes.simd;
-        let table = i8x16::load_array(simd, self.table);
-        // Where all the levels fit in a register, scale those once and let each code pick its own.
-        #[cfg(target_arch = "x86_64")]
-        {
-            let (scaled, codes) = (apply(floats(table), scale, offset), *(widen(bytes.bitcast()) >> shift));
-            if let Some(avx512) = simd.level().as_avx512() {
-                return x86::pick_avx512(avx512, scaled, codes);
-            } else if let Some(avx2) = simd.level().as_avx2().filter(|_| self.bits <= 3) {
-                return x86::pick_avx2(avx2, scaled, codes);
-            }
-        }
-        apply(floats(table.swizzle_dyn((bytes >> shift) & ((1 << self.bits) - 1))), scale, offset)
-    }
-}
-
-#[inline(always)]
-fn apply<S: Simd>(levels: f32x16<S>, scale: f32x16<S>, offset: Option<f32x16<S>>) -> Row {
-    match offset {
-        Some(offset) => affine(levels, scale, offset),
-        None => *(levels * scale),
-    }
 }
 
 /// `levels * scale + offset`. The product must be exact, so that the sum is the same whether or not it is fused.
@@ -179,12 +126,6 @@ pub fn affine<S: Simd>(levels: f32x16<S>, scale: f32x16<S>, offset: f32x16<S>) -
 #[inline(always)]
 pub fn spread<S: Simd>(simd: S, word: i32, bits: usize, copies: usize) -> i32x16<S> {
     (i32x16::splat(simd, word) >> i32x16::from_fn(simd, |lane| (lane / copies * bits) as i32)) & ((1 << bits) - 1)
-}
-
-/// The low nibbles of sixteen bytes, then their high nibbles.
-#[inline(always)]
-pub fn nibbles<S: Simd>(bytes: u8x16<S>) -> u8x32<S> {
-    bytes.combine(bytes >> 4) & 0xF
 }
 
 /// 64 items of `bits` bits, one to a byte, from the `pair`th two planes of the 32 bytes at `offset`.

@@ -43,13 +43,3 @@ kernel!(
         bytemuck::cast(_mm512_permutexvar_ps(bytemuck::cast(indices), bytemuck::cast(table)))
     }
 );
-
-kernel!(
-    /// Picks from the first half of `table` by the low three bits of each index.
-    #[inline(always)]
-    pub fn pick_avx2(avx2: Avx2, table: Row, indices: [i32; 16]) -> Row {
-        let [table, _]: [__m256; 2] = bytemuck::cast(table);
-        let [low, high]: [__m256i; 2] = bytemuck::cast(indices);
-        bytemuck::cast([_mm256_permutevar8x32_ps(table, low), _mm256_permutevar8x32_ps(table, high)])
-    }
-);

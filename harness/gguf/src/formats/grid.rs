@@ -2,22 +2,35 @@
 
 use super::prelude::*;
 
-/// A codebook of `ENTRIES` groups of `WIDTH` small integers.
-pub(super) struct Grid<const WIDTH: usize, const ENTRIES: usize>(pub [[i8; WIDTH]; ENTRIES]);
+/// A codebook of groups of eight small integers.
+pub(super) struct Eights<const ENTRIES: usize>(pub [[i8; 8]; ENTRIES]);
 
-impl<const WIDTH: usize, const ENTRIES: usize> Grid<WIDTH, ENTRIES> {
+/// A codebook of groups of four, which is small enough to keep as floats.
+pub(super) struct Fours<const ENTRIES: usize>([[f32; 4]; ENTRIES]);
+
+impl<const ENTRIES: usize> Eights<ENTRIES> {
     pub const fn new(bytes: &[u8]) -> Self {
-        assert!(bytes.len() == WIDTH * ENTRIES);
-        Self(table!(|entry| table!(|lane| bytes[entry * WIDTH + lane].cast_signed())))
+        assert!(bytes.len() == 8 * ENTRIES);
+        Self(table!(|entry| table!(|lane| bytes[8 * entry + lane].cast_signed())))
     }
+}
+
+impl<const ENTRIES: usize> Fours<ENTRIES> {
+    pub const fn new(bytes: &[u8]) -> Self {
+        assert!(bytes.len() == 4 * ENTRIES);
+        Self(table!(|entry| table!(|lane| bytes[4 * entry + lane] as f32)))
+    }
+}
+
+pub(super) trait Grid {
+    /// The entries that make up a row. Bits of an index beyond the size of the codebook are ignored.
+    fn row<S: Simd>(&self, simd: S, indices: &[impl Copy + Into<usize>], row: usize) -> f32x16<S>;
 
     /// A block from its entries, a sign bit for each value, and a scale for each row.
-    ///
-    /// No entry holds a zero, so negating the integers gives the same bits as negating the products.
     #[inline(always)]
-    pub fn decode<S: Simd>(
+    fn decode<S: Simd, const N: usize>(
         &self,
-        indices: &[impl Copy + Into<usize>],
+        indices: &[impl Copy + Into<usize>; N],
         signs: u8x32<S>,
         scales: f32x16<S>,
         out: &mut [Row; 16],
@@ -25,29 +38,35 @@ impl<const WIDTH: usize, const ENTRIES: usize> Grid<WIDTH, ENTRIES> {
         let (simd, signs, scales) = (scales.simd, *signs, *scales);
         let (signs, scales) = (in_memory(&signs), in_memory(&scales));
         unroll!(row in 16 => {
-            let negative = fearless_simd::mask8x16::from_bitmask(simd, read::<u16>(signs, 2 * row).into());
-            let magnitudes = self.row(simd, indices, row);
-            out[row] = *(floats(negative.select(-magnitudes, magnitudes)) * scales[row]);
+            let to_top = u32x16::from_fn(simd, |lane| (31 - row % 2 * 16 - lane) as u32);
+            let negative = (u32x16::splat(simd, read(signs, row / 2 * 4)) << to_top) & (1 << 31);
+            let magnitudes: u32x16<S> = (self.row(simd, indices, row) * scales[row]).bitcast();
+            out[row] = *(magnitudes ^ negative).bitcast::<f32x16<S>>();
         });
     }
 
     /// The same for entries that carry their own signs.
     #[inline(always)]
-    pub fn decode_as_is<S: Simd>(&self, indices: &[u16], scales: f32x16<S>, out: &mut [Row; 16]) {
+    fn decode_as_is<S: Simd>(&self, indices: &[u16; 32], scales: f32x16<S>, out: &mut [Row; 16]) {
         let (simd, scales) = (scales.simd, *scales);
         let scales = in_memory(&scales);
-        unroll!(row in 16 => out[row] = *(floats(self.row(simd, indices, row)) * scales[row]));
+        unroll!(row in 16 => out[row] = *(self.row(simd, indices, row) * scales[row]));
     }
+}
 
-    /// Bits of an index beyond the size of the codebook are ignored.
+impl<const ENTRIES: usize> Grid for Eights<ENTRIES> {
     #[inline(always)]
-    fn row<S: Simd>(&self, simd: S, indices: &[impl Copy + Into<usize>], row: usize) -> i8x16<S> {
-        let entry = |group: usize| bytemuck::cast_slice(&self.0[indices[row * 16 / WIDTH + group].into() % ENTRIES]);
-        match WIDTH {
-            8 => fearless_simd::u64x2::load_array(simd, [read(entry(0), 0), read(entry(1), 0)]).bitcast(),
-            _ => u32x4::load_array(simd, [read(entry(0), 0), read(entry(1), 0), read(entry(2), 0), read(entry(3), 0)])
-                .bitcast(),
-        }
+    fn row<S: Simd>(&self, simd: S, indices: &[impl Copy + Into<usize>], row: usize) -> f32x16<S> {
+        let entry = |group: usize| bytemuck::must_cast(self.0[indices[2 * row + group].into() % ENTRIES]);
+        floats(u64x2::load_array(simd, [entry(0), entry(1)]).bitcast())
+    }
+}
+
+impl<const ENTRIES: usize> Grid for Fours<ENTRIES> {
+    #[inline(always)]
+    fn row<S: Simd>(&self, simd: S, indices: &[impl Copy + Into<usize>], row: usize) -> f32x16<S> {
+        let entry = |group: usize| f32x4::load_array(simd, self.0[indices[4 * row + group].into() % ENTRIES]);
+        entry(0).combine(entry(1)).combine(entry(2).combine(entry(3)))
     }
 }
 
@@ -82,7 +101,7 @@ pub(super) fn twice<S: Simd>(lanes: u32x8<S>) -> u32x16<S> {
 /// Sixteen packed four-bit scales.
 #[inline(always)]
 pub(super) fn nibble_scales<S: Simd>(simd: S, block: &[u8], offset: usize) -> f32x16<S> {
-    let bytes: u8x16<S> = fearless_simd::u64x2::splat(simd, read(block, offset)).bitcast();
+    let bytes: u8x16<S> = u64x2::splat(simd, read(block, offset)).bitcast();
     floats((bytes.zip_low(bytes >> 4) & 0xF).bitcast())
 }
 

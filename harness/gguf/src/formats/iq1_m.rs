@@ -1,6 +1,6 @@
 //! IQ1_M: IQ1_S with a shift for 8 values and a scale for 16. The f16 scale is spread over four spare nibbles.
 
-use super::grid::{extend, odd};
+use super::grid::{Grid, extend, odd};
 use super::iq1_s::EIGHTHS;
 use super::prelude::*;
 

@@ -1,6 +1,6 @@
 //! IQ1_S: groups of 8 ternary values from a codebook of 2048, with a shift and a three-bit scale for 32.
 
-use super::grid::{Grid, extend, odd, twice};
+use super::grid::{Eights, Grid, extend, odd, twice};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -23,7 +23,7 @@ pub(super) static FORMAT: Format = Format {
 };
 
 /// The shifted codebook in eighths, which makes it integers: 2048 entries shifted up, then the same shifted down.
-pub(super) static EIGHTHS: Grid<8, 4096> = Grid(table!(|entry| {
+pub(super) static EIGHTHS: Eights<4096> = Eights(table!(|entry| {
     let ternary = include_bytes!("codebooks/iq1s_grid.bin");
     let shift = if entry < 2048 { 1 } else { -1 };
     table!(|lane| 8 * ternary[entry % 2048 * 8 + lane].cast_signed() + shift)

@@ -1,6 +1,6 @@
 //! IQ2_S: groups of 8 from a codebook of 1024, with all 8 signs and a four-bit scale for 16 values.
 
-use super::grid::{Grid, extend, nibble_scales};
+use super::grid::{Eights, Grid, extend, nibble_scales};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -18,7 +18,7 @@ pub(super) static FORMAT: Format = Format {
     decoder: by_block!(decode),
 };
 
-static GRID: Grid<8, 1024> = Grid::new(include_bytes!("codebooks/iq2s_grid.bin"));
+static GRID: Eights<1024> = Eights::new(include_bytes!("codebooks/iq2s_grid.bin"));
 
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 82], out: &mut [Row; 16]) {

@@ -1,6 +1,6 @@
 //! IQ2_XS: groups of 8 from a codebook of 512, with 7 signs each and a four-bit scale for 16 values.
 
-use super::grid::{Grid, nibble_scales, with_parity};
+use super::grid::{Eights, Grid, nibble_scales, with_parity};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -18,11 +18,11 @@ pub(super) static FORMAT: Format = Format {
     decoder: by_block!(decode),
 };
 
-static GRID: Grid<8, 512> = Grid::new(include_bytes!("codebooks/iq2xs_grid.bin"));
+static GRID: Eights<512> = Eights::new(include_bytes!("codebooks/iq2xs_grid.bin"));
 
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 74], out: &mut [Row; 16]) {
     let (first, second) = (load::<S, u16x32<S>>(simd, block, 2) >> 9).split();
     let scales = half(simd, block, 0) * (nibble_scales(simd, block, 66) + 0.5) * 0.25;
-    GRID.decode(&read::<[u16; 32]>(block, 2), with_parity(first.narrow(second)), scales, out);
+    GRID.decode(in_memory(&read::<[u16; 32]>(block, 2)), with_parity(first.narrow(second)), scales, out);
 }

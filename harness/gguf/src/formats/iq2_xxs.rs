@@ -1,6 +1,6 @@
 //! IQ2_XXS: groups of 8 from a codebook of 256, with 7 signs each and a four-bit scale for 32 values.
 
-use super::grid::{Grid, signs_and_scales};
+use super::grid::{Eights, Grid, signs_and_scales};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -18,7 +18,7 @@ pub(super) static FORMAT: Format = Format {
     decoder: by_block!(decode),
 };
 
-static GRID: Grid<8, 256> = Grid::new(include_bytes!("codebooks/iq2xxs_grid.bin"));
+static GRID: Eights<256> = Eights::new(include_bytes!("codebooks/iq2xxs_grid.bin"));
 
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {

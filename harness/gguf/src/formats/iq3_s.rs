@@ -1,6 +1,6 @@
 //! IQ3_S: groups of 4 from a codebook of 512, with every sign and a four-bit scale for 32 values.
 
-use super::grid::{Grid, extend, odd};
+use super::grid::{Fours, Grid, extend, odd};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -18,16 +18,16 @@ pub(super) static FORMAT: Format = Format {
     decoder: by_block!(decode),
 };
 
-static GRID: Grid<4, 512> = Grid::new(include_bytes!("codebooks/iq3s_grid.bin"));
+static GRID: Fours<512> = Fours::new(include_bytes!("codebooks/iq3s_grid.bin"));
 
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
-    let mut indices = [[0; 32]; 2];
+    let mut indices = [[0u16; 32]; 2];
     for (half, indices) in indices.iter_mut().enumerate() {
         let high = fearless_simd::mask16x32::from_bitmask(simd, read::<u32>(block, 66 + 4 * half).into());
         let high = high.select(u16x32::splat(simd, 1), u16x32::splat(simd, 0));
         *indices = *extend(load(simd, block, 2 + 32 * half), high);
     }
     let scales = half(simd, block, 0) * odd(spread(simd, read(block, 106), 4, 2));
-    GRID.decode(in_memory(&indices).as_flattened(), load(simd, block, 74), scales, out);
+    GRID.decode(bytemuck::must_cast_ref::<_, [u16; 64]>(in_memory(&indices)), load(simd, block, 74), scales, out);
 }

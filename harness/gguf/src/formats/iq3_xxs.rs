@@ -1,6 +1,6 @@
 //! IQ3_XXS: groups of 4 from a codebook of 256, with 7 signs for 8 values and a four-bit scale for 32.
 
-use super::grid::{Grid, signs_and_scales};
+use super::grid::{Fours, Grid, signs_and_scales};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -18,10 +18,15 @@ pub(super) static FORMAT: Format = Format {
     decoder: by_block!(decode),
 };
 
-static GRID: Grid<4, 256> = Grid::new(include_bytes!("codebooks/iq3xxs_grid.bin"));
+static GRID: Fours<256> = Fours::new(include_bytes!("codebooks/iq3xxs_grid.bin"));
 
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 98], out: &mut [Row; 16]) {
     let (signs, sc) = signs_and_scales(load(simd, block, 66));
-    GRID.decode(&block[2..66], signs, half(simd, block, 0) * (sc + 0.5) * 0.5, out);
+    GRID.decode(
+        in_memory(block[2..].first_chunk::<64>().expect("the block is longer")),
+        signs,
+        half(simd, block, 0) * (sc + 0.5) * 0.5,
+        out,
+    );
 }

@@ -12,7 +12,7 @@ pub(super) static FORMAT: Format = Format {
     decoder: by_block!(decode),
 };
 
-pub(super) const LEVELS: Levels = Levels::codebook(include_bytes!("codebooks/kvalues_iq4nl.bin"));
+pub(super) const LEVELS: Codebook = Codebook::new(include_bytes!("codebooks/kvalues_iq4nl.bin"));
 
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 2]) {

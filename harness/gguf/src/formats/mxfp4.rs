@@ -23,7 +23,7 @@ const E8M0: Float = Float {
 };
 
 /// Twice the E2M1 values, which makes them integers. The scales are halved to match.
-pub(super) const LEVELS: Levels = Levels::codebook(include_bytes!("codebooks/kvalues_fp4.bin"));
+pub(super) const LEVELS: Codebook = Codebook::new(include_bytes!("codebooks/kvalues_fp4.bin"));
 
 static HALF_SCALES: [f32; 256] = table!(|e| power_of_two(e as i32 - 128) as f32);
 

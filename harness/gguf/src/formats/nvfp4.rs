@@ -39,8 +39,8 @@ static HALF_SCALES: [f32; 256] = table!(|byte| {
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 36], out: &mut [Row; 4]) {
     for (sub, out) in out.iter_mut().enumerate() {
-        let bytes = fearless_simd::u64x2::splat(simd, read(block, 4 + 8 * sub));
-        let codes = bytes >> fearless_simd::u64x2::load_array(simd, [0, 4]);
+        let bytes = u64x2::splat(simd, read(block, 4 + 8 * sub));
+        let codes = bytes >> u64x2::load_array(simd, [0, 4]);
         *out = LEVELS.scaled(codes.bitcast(), 0, f32x16::splat(simd, HALF_SCALES[usize::from(block[sub])]));
     }
 }

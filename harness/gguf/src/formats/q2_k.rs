@@ -27,14 +27,25 @@ fn decode<S: Simd>(simd: S, block: &[u8; 84], out: &mut [Row; 16]) {
     let scales = SUB_SCALES.scaled(packed, 0, half(simd, block, 80));
     let offsets = SUB_SCALES.scaled(packed, 4, -half(simd, block, 82));
     let (scales, offsets) = (in_memory(&scales), in_memory(&offsets));
-    unroll!(row in 16 => {
-     let (qs, shift) = two_bit_row(simd, block, 16, row);
-     out[row] = LEVELS.shifted(qs, shift, f32x16::splat(simd, scales[row]), f32x16::splat(simd, offsets[row]));
-    });
+    each_two_bit_row(
+        simd,
+        block,
+        16,
+        #[inline(always)]
+        |row, qs, shift| {
+            out[row] = LEVELS.shifted(qs, shift, f32x16::splat(simd, scales[row]), f32x16::splat(simd, offsets[row]));
+        },
+    );
 }
 
-/// The bytes that hold a row of two-bit codes in planes of 32, and the codes' place in them.
+/// Visits the rows of two-bit codes in planes of 32, with the bytes that hold each and the codes' place in them.
 #[inline(always)]
-pub(super) fn two_bit_row<S: Simd>(simd: S, block: &[u8], offset: usize, row: usize) -> (u8x16<S>, u32) {
-    (load(simd, block, offset + row / 8 * 32 + row % 2 * 16), row as u32 / 2 % 4 * 2)
+pub(super) fn each_two_bit_row<S: Simd>(
+    simd: S,
+    block: &[u8],
+    offset: usize,
+    mut visit: impl FnMut(usize, u8x16<S>, u32),
+) {
+    let qs: [[u8; 16]; 4] = read(block, offset);
+    unroll!(row in 16 => visit(row, u8x16::load_array(simd, qs[row / 8 * 2 + row % 2]), row as u32 / 2 % 4 * 2));
 }

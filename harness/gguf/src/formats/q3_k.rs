@@ -25,8 +25,8 @@ fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
 
     let mut codes = [[0; 64]; 4];
     unroll!(quarter in 4 => {
-     let low = two_planes(simd, block, 32 + quarter / 2 * 32, 2, quarter % 2);
-     codes[quarter] = *(join(low, 2, two_planes(simd, block, 0, 1, quarter)) - 4);
+        let low = two_planes(simd, block, 32 + quarter / 2 * 32, 2, quarter % 2);
+        codes[quarter] = *(join(low, 2, two_planes(simd, block, 0, 1, quarter)) - 4);
     });
     scale_rows(&codes, half(simd, block, 108) * floats(sc - 32), out);
 }

@@ -16,5 +16,6 @@ const LEVELS: Levels = Levels::linear(4, -8);
 
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 2]) {
-    *out = LEVELS.nibbles_scaled(load(simd, block, 2), half(simd, block, 0));
+    let (d, qs) = (half(simd, block, 0), load(simd, block, 2));
+    *out = [LEVELS.scaled(qs, 0, d), LEVELS.scaled(qs, 4, d)];
 }

@@ -33,10 +33,13 @@ const LEVELS: Levels = Levels::linear(4, 0);
 fn decode<S: Simd>(simd: S, block: &[u8; 144], out: &mut [Row; 16]) {
     let factors = scales_and_offsets(simd, block);
     let factors = in_memory(&factors);
-    unroll!(row in 16 => {
-     let (qs, sub) = (load(simd, block, 16 + row / 4 * 32 + row % 2 * 16), row / 2);
-     let (scale, offset) = (f32x16::splat(simd, factors[sub]), f32x16::splat(simd, factors[8 + sub]));
-     out[row] = LEVELS.shifted(qs, sub as u32 % 2 * 4, scale, offset);
+    unroll!(pair in 4 => {
+        let qs: [u8x16<S>; 2] = [load(simd, block, 16 + 32 * pair), load(simd, block, 32 + 32 * pair)];
+        unroll!(row in 4 => {
+            let sub = 2 * pair + row / 2;
+            let (scale, offset) = (f32x16::splat(simd, factors[sub]), f32x16::splat(simd, factors[8 + sub]));
+            out[4 * pair + row] = LEVELS.shifted(qs[row % 2], row as u32 / 2 * 4, scale, offset);
+        });
     });
 }
 

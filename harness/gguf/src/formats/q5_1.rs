@@ -20,6 +20,6 @@ pub(super) static FORMAT: Format = Format {
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 24], out: &mut [Row; 2]) {
     let (d, m) = (half(simd, block, 0), half(simd, block, 2));
-    let (first, second) = five_bit_codes(simd, block, 4, 0);
-    *out = [affine(first, d, m), affine(second, d, m)];
+    let [first, second] = five_bit_codes(simd, block, 4);
+    *out = [affine(first.to_float(), d, m), affine(second.to_float(), d, m)];
 }

@@ -24,12 +24,12 @@ fn decode<S: Simd>(simd: S, block: &[u8; 176], out: &mut [Row; 16]) {
     let factors = scales_and_offsets(simd, block);
     let mut codes = [[0; 64]; 4];
     unroll!(quarter in 4 => {
-     let low = two_planes(simd, block, 48 + quarter * 32, 4, 0);
-     codes[quarter] = *join(low, 4, two_planes(simd, block, 16, 1, quarter));
+        let low = two_planes(simd, block, 48 + quarter * 32, 4, 0);
+        codes[quarter] = *join(low, 4, two_planes(simd, block, 16, 1, quarter));
     });
     let (factors, codes) = (in_memory(&factors), rows(&codes));
     unroll!(row in 16 => {
-     let (scale, offset) = (f32x16::splat(simd, factors[row / 2]), f32x16::splat(simd, factors[8 + row / 2]));
-     out[row] = affine(floats(i8x16::load_array(simd, codes[row])), scale, offset);
+        let (scale, offset) = (f32x16::splat(simd, factors[row / 2]), f32x16::splat(simd, factors[8 + row / 2]));
+        out[row] = affine(floats(i8x16::load_array(simd, codes[row])), scale, offset);
     });
 }

@@ -20,9 +20,9 @@ pub(super) static FORMAT: Format = Format {
 fn decode<S: Simd>(simd: S, block: &[u8; 210], out: &mut [Row; 16]) {
     let mut codes = [[0; 64]; 4];
     unroll!(quarter in 4 => {
-     let (half, plane) = (quarter / 2, quarter % 2);
-     let low = (load::<S, u32x16<S>>(simd, block, half * 64) >> (4 * plane as u32)) & 0x0F0F_0F0F;
-     codes[quarter] = *(join(low, 4, two_planes(simd, block, 128 + half * 32, 2, plane)) - 32);
+        let (half, plane) = (quarter / 2, quarter % 2);
+        let low = (load::<S, u32x16<S>>(simd, block, half * 64) >> (4 * plane as u32)) & 0x0F0F_0F0F;
+        codes[quarter] = *(join(low, 4, two_planes(simd, block, 128 + half * 32, 2, plane)) - 32);
     });
     scale_rows(&codes, half(simd, block, 208) * floats(load(simd, block, 192)), out);
 }

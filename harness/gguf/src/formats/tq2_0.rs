@@ -1,7 +1,7 @@
 //! TQ2_0: ternary values in two bits each, with one scale.
 
 use super::prelude::*;
-use super::q2_k::two_bit_row;
+use super::q2_k::each_two_bit_row;
 
 pub(super) static FORMAT: Format = Format {
     id: 35,
@@ -18,8 +18,11 @@ const LEVELS: Levels = Levels::linear(2, -1);
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {
     let d = half(simd, block, 64);
-    unroll!(row in 16 => {
-     let (qs, shift) = two_bit_row(simd, block, 0, row);
-     out[row] = LEVELS.scaled(qs, shift, d);
-    });
+    each_two_bit_row(
+        simd,
+        block,
+        0,
+        #[inline(always)]
+        |row, qs, shift| out[row] = LEVELS.scaled(qs, shift, d),
+    );
 }
