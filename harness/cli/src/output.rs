@@ -12,13 +12,34 @@ use serde::Serialize;
 pub fn print(json: bool, result: &impl Serialize, text: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::new(anstream::stdout().lock());
     let written = if json {
-        serde_json::to_writer_pretty(&mut out, result).map_err(io::Error::from).and_then(|()| writeln!(out))
+        serde_json::to_writer_pretty(EscapeControls(&mut out), result)
+            .map_err(io::Error::from)
+            .and_then(|()| writeln!(out))
     } else {
         text(&mut out)
     };
     match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other.context("cannot write to stdout"),
+    }
+}
+
+/// JSON allows DEL and the C1 controls as they are, but a terminal acts on them, and the colour filter drops DEL.
+struct EscapeControls<W>(W);
+
+impl<W: Write> Write for EscapeControls<W> {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        // serde_json writes whole characters.
+        let mut rest = str::from_utf8(json).map_err(io::Error::other)?;
+        while let Some((at, control)) = rest.char_indices().find(|(_, c)| ('\x7f'..='\u{9f}').contains(c)) {
+            write!(self.0, "{}\\u{:04x}", &rest[..at], u32::from(control))?;
+            rest = &rest[at + control.len_utf8()..];
+        }
+        self.0.write_all(rest.as_bytes()).map(|()| json.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

@@ -98,3 +98,11 @@ fn text_from_a_file_stays_text_and_is_not_ambiguous() {
     let run = Folder::new().model("m", &writer).run("inspect m --tensors");
     run.prints(r"Name \u{1b}[2J\u{9b}\n").prints(r#"literal string "\\n\", \"""#).prints(r"\u{1b}[31m\t F32");
 }
+
+#[test]
+fn json_keeps_control_characters_and_escapes_them() {
+    const TEXT: &str = "\x1b[2J \x7f \u{9b}2J \u{dc}";
+    let run = Folder::new().model("m", Writer::default().key("general.name", TEXT.into())).run("inspect m --json");
+    assert!(!run.stdout.contains(|c: char| c.is_control() && c != '\n'), "{run:#?}");
+    assert_eq!(run.json()["name"], TEXT);
+}
