@@ -41,9 +41,7 @@ enum Plan {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (ggml, mut levels) = (Probe::ggml(ggml::EXACT)?, SimdLevel::available());
-    // Without SIMD a sweep takes ten times as long, so that level is left to the corpus unless it is the only one.
-    levels.retain(|level| level.name() != "scalar" || level.name() == SimdLevel::best().name());
+    let (ggml, levels) = (Probe::ggml(ggml::EXACT)?, SimdLevel::available());
     let (mut rows, mut total) = (Vec::new(), 0);
     for &ty in if args.types.is_empty() { TensorType::ALL } else { &args.types } {
         if !ty.decodes_to_f32() {

@@ -11,6 +11,8 @@ pub fn catch(stop: Arc<AtomicBool>) -> io::Result<Arc<AtomicBool>> {
     for &signal in TERM_SIGNALS {
         signal_hook::flag::register(signal, Arc::clone(&stop))?;
     }
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::clone(&stop))?;
     // Once caught, a limit on file size fails a write as a full disk does.
     #[cfg(unix)]
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
