@@ -43,4 +43,8 @@ cargo xtask sweep --quick
 step "Tests, with those that need the references"
 cargo test --locked --quiet -- --include-ignored
 
+step "The Python module"
+maturin develop --quiet --locked --manifest-path harness/python/Cargo.toml
+pytest --quiet harness/python
+
 step "All checks passed"

@@ -7,7 +7,7 @@ adapter --types       the types that gguf-py has
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
@@ -66,8 +66,9 @@ def little_endian(tensor: gguf.ReaderTensor, blocks: NDArray[Any]) -> NDArray[An
     if tensor.tensor_type == Type.BF16:
         return blocks.view(np.uint16).byteswap().view(np.uint8)
     copy = SimpleNamespace(data=blocks.copy())
+    swap: Callable[[Any, int], None] = byteswap_tensors[tensor.tensor_type]
     for offset in range(0, blocks.size, gguf.GGML_QUANT_SIZES[tensor.tensor_type][1]):
-        byteswap_tensors[tensor.tensor_type](copy, offset)
+        swap(copy, offset)
     return np.asarray(copy.data)
 
 

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use bstr::ByteSlice;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use ggufcheck_corpus::Case;
@@ -69,6 +70,10 @@ pub fn record(cases: &[Case], progress: impl Fn() + Sync) -> Result<Recording> {
 
 /// Moves the values out of a dump, leaving their digests.
 fn digest(mut dump: Dump, case: &Case, files: &mut Recording) -> Result<Dump> {
+    if let Dump::Rejected { reason } = &mut dump {
+        // What the reference printed follows the first line, and may name this machine's folders.
+        reason.0 = reason.0.lines().next().unwrap_or_default().into();
+    }
     let Dump::Accepted(contents) = &mut dump else { return Ok(dump) };
     if !case.is_small() {
         contents.metadata = contents.metadata.take().map(|entries| entries.into_iter().map(Entry::digested).collect());
