@@ -7,6 +7,7 @@ mod generated;
 mod new_format;
 mod probe;
 mod record;
+mod scoreboard;
 mod sweep;
 
 use std::path::Path;
@@ -40,6 +41,8 @@ enum Task {
     Sweep(sweep::Args),
     /// Time us beside the peers, and update docs/performance.md
     Bench(bench::Args),
+    /// Install and run other implementations, and generate docs/scoreboard.md
+    Scoreboard(scoreboard::Args),
 }
 
 /// The top of the repository.
@@ -65,6 +68,7 @@ fn main() -> ExitCode {
         Task::NewFormat { name } => new_format::run(&name),
         Task::Sweep(args) => sweep::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Scoreboard(args) => scoreboard::run(&args),
     };
     result.map_or_else(
         |error| {

@@ -72,10 +72,11 @@ fn a_lost_sign_of_zero_is_named() {
 
 #[test]
 fn a_rare_grave_fault_does_not_hide_a_common_one() {
-    assert_eq!(
-        title(TensorType::Q8_0, |_| {}, |value| if value.is_infinite() { f32::NAN } else { value + 0.0 }),
-        "Q8_0: NaN on one side only; only when `d` is infinite; also the sign of zero, with ordinary scales"
-    );
+    let finish = |value: f32| if value.is_infinite() { f32::NAN } else { value + 0.0 };
+    let finding = run(TensorType::Q8_0, Precision::F32, |_| {}, finish).findings().remove(0);
+    assert!(finding.title.starts_with("Q8_0: the sign of zero; "), "{finding:?}");
+    assert!(finding.title.ends_with("; also NaN on one side, when `d` is infinite"), "{finding:?}");
+    assert!(finding.example.contains("expected -0.0"), "{finding:?}");
 }
 
 #[test]

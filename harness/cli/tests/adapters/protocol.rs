@@ -62,6 +62,12 @@ fn a_hang_is_ended_with_its_children() {
 }
 
 #[test]
+fn an_adapter_that_always_hangs_is_given_up_on() {
+    let run = Project::with_adapter("sleep 60").test("accept/ --timeout 0.01");
+    run.gives(1, &["It times out", "skipped: every file so far has timed out"]);
+}
+
+#[test]
 fn a_child_that_is_left_behind_is_ended() {
     let project = Project::with_adapter(&format!("sleep 60 & echo $! > child; {RIGHT}"));
     project.test("accept/plain").gives(0, &[]);

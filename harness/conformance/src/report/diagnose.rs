@@ -20,19 +20,19 @@ pub fn diagnose(ty: TensorType, outcomes: &[&Outcome]) -> Vec<String> {
     }
     let ulps = mismatches.iter().map(|mismatch| mismatch.largest_ulps).max().unwrap_or(0);
     let mut clauses = Vec::new();
-    for (&class, lanes) in &by_class {
+    let order = |(class, lanes): &(&Class, &Lanes)| urgency(**class, lanes.keys().copied());
+    for (&class, lanes) in by_class.iter().sorted_by_key(order) {
         let what = match class {
             Class::WrongValue => "wrong values".into(),
-            Class::Nan => "NaN on one side only".into(),
-            Class::Infinity => "an infinity on one side only".into(),
+            Class::Nan => "NaN on one side".into(),
+            Class::Infinity => "an infinity on one side".into(),
             Class::Rounding => format!("rounding, by up to {ulps} ULP (the order or width of the arithmetic differs)"),
             Class::SignOfZero => "the sign of zero".into(),
         };
         let plain = lanes.get(&Condition::new());
+        let when = plain.is_none().then(|| conditions(lanes.keys().copied().collect()));
         if !clauses.is_empty() {
-            // A lesser class may be the one that real weights meet.
-            let ordinary = lanes.keys().any(|parts| parts.iter().all(|(_, class)| *class == FloatClass::Negative));
-            clauses.push(format!("also {what}{}", if ordinary { ", with ordinary scales" } else { "" }));
+            clauses.push(format!("also {what}{}", when.map(|when| format!(", when {when}")).unwrap_or_default()));
             continue;
         }
         clauses.push(if class >= Class::Rounding && by_class.len() == 1 { format!("only {what}") } else { what });
@@ -41,7 +41,7 @@ pub fn diagnose(ty: TensorType, outcomes: &[&Outcome]) -> Vec<String> {
             // Few tensors have an odd scale, and in those a lane stands for a code.
             None => sub_blocks(ty, &lanes.values().flatten().copied().collect()),
         });
-        clauses.extend(plain.is_none().then(|| conditions(lanes.keys().copied().collect())));
+        clauses.extend(when.map(|when| format!("only when {when}")));
         // Wrong values give all the other classes too, wherever they land on a zero or an edge.
         if class == Class::WrongValue && plain.is_some() {
             clauses.extend(fields(ty, outcomes));
@@ -57,6 +57,12 @@ pub fn diagnose(ty: TensorType, outcomes: &[&Outcome]) -> Vec<String> {
         clauses.push("never in a tensor's first block".into());
     }
     clauses
+}
+
+/// Sorts wrong values first, and then what real weights meet before what only odd scales bring out.
+pub(super) fn urgency<'a>(class: Class, mut conditions: impl Iterator<Item = &'a Condition>) -> (bool, bool, Class) {
+    let ordinary = conditions.any(|parts| parts.iter().all(|(_, float)| *float == FloatClass::Negative));
+    (class != Class::WrongValue, !ordinary, class)
 }
 
 fn status_of<'a>(outcomes: &[&'a Outcome], tensor: &str) -> Option<&'a Status> {
@@ -105,7 +111,7 @@ fn conditions(all: Vec<&Condition>) -> String {
     let simplest = all.iter().filter(|condition| !implied(condition));
     let shown = simplest
         .map(|condition| condition.iter().map(|&(field, class)| format!("`{field}` is {}", word(class))).join(" and "));
-    format!("only when {}", listed(shown.collect(), "or"))
+    listed(shown.collect(), "or")
 }
 
 /// The fields whose isolating tensors fail while the baseline passes.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::diagnose::diagnose;
+use super::diagnose::{diagnose, urgency};
 use super::table::is_about_type;
 use super::{Report, describe};
 use crate::{Failure, Outcome, Status};
@@ -57,17 +57,12 @@ impl Report {
             let clauses = diagnose(ty, &tensors.collect_vec());
             title = format!("{ty}: {}", if clauses.is_empty() { "wrong values".into() } else { clauses.join("; ") });
         }
-        // The gravest failure, on the plainest numbers.
+        // The failure that the title starts with, on the plainest numbers.
         let rank = |outcome: &&&Outcome| {
-            let mismatch = outcome.status.mismatch();
-            let conditions =
-                mismatch.and_then(|mismatch| mismatch.lanes.keys().next()).map(|(_, condition)| condition.len());
-            (
-                mismatch.is_none(),
-                mismatch.and_then(|mismatch| mismatch.class()),
-                conditions,
-                outcome.trial.ends_with("/random"),
-            )
+            let gravest = outcome.status.mismatch().and_then(|mismatch| mismatch.lanes.keys().next());
+            let plainest =
+                gravest.map(|(class, condition)| (urgency(*class, [condition].into_iter()), condition.len()));
+            (plainest.is_none(), plainest, outcome.trial.ends_with("/random"))
         };
         let chosen = group.iter().min_by_key(rank).expect("a group is not empty");
         let why = self.why.get(&chosen.case).filter(|_| !is_about_type(chosen)).map(|why| format!("\nThe case: {why}"));

@@ -64,13 +64,16 @@ impl Report {
     /// Writes the tables, the notes, the failures and the conclusion, with colours.
     pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{BOLD}{}{BOLD:#}", printable(&self.subject))?;
-        // If no file got a verdict, the one thing to say is why.
+        let mut notes = self.notes();
         if self.must_be_whole || self.outcomes.iter().any(|outcome| outcome.status.is_verdict()) {
             self.write_table(out, "Type", &self.rows_by_type())?;
             self.write_table(out, "Files", &self.rows_by_tier())?;
-            for (index, note) in self.notes().iter().enumerate() {
-                writeln!(out, "{}note: {}", if index == 0 { "\n" } else { "" }, printable(note))?;
-            }
+        } else {
+            // No file got a verdict, and all that there is to say is why.
+            notes.retain(|note| note.contains("skipped: "));
+        }
+        for (index, note) in notes.iter().enumerate() {
+            writeln!(out, "{}note: {}", if index == 0 { "\n" } else { "" }, printable(note))?;
         }
         // With a list of known failures, only what departs from it is news.
         let is_news = |outcome: &Outcome| self.surprises.is_none() || self.surprise_of(outcome).is_some();

@@ -1,0 +1,41 @@
+// The parser of @huggingface/gguf. It has no dequantizer.
+
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { GGMLQuantizationType, GGUFValueType, gguf } from "@huggingface/gguf";
+
+const typeName = (id) => GGUFValueType[id].replace("UINT", "u").replace("INT", "i").replace("FLOAT", "f");
+
+function encode(type, value) {
+  const bits = (floats) => `0x${Buffer.from(floats.buffer).reverse().toString("hex")}`;
+  if (type === GGUFValueType.FLOAT32) return bits(Float32Array.of(value));
+  if (type === GGUFValueType.FLOAT64) return bits(Float64Array.of(value));
+  return typeof value === "bigint" ? String(value) : value;
+}
+
+function entry([key, { type, subType, value }]) {
+  if (type !== GGUFValueType.ARRAY) return { key, type: typeName(type), value: encode(type, value) };
+  return { key, type: "array", item_type: typeName(subType), value: value.map((item) => encode(subType, item)) };
+}
+
+function dump({ typedMetadata: { version, tensor_count, kv_count, ...keys }, tensorInfos, tensorDataOffset }) {
+  // It does not say what the items of an inner array are, which the protocol needs.
+  const nested = Object.values(keys).some(({ subType }) => subType === GGUFValueType.ARRAY);
+  return {
+    verdict: "ok",
+    version: version.value,
+    data_offset: Number(tensorDataOffset),
+    metadata: nested ? undefined : Object.entries(keys).map(entry),
+    tensors: tensorInfos.map(({ name, dtype, shape, offset }) => ({
+      name,
+      type: GGMLQuantizationType[dtype] ?? `unknown-${dtype}`,
+      ne: shape.map(Number),
+      offset: offset < 2 ** 52 ? Number(tensorDataOffset + offset) : undefined, // A larger sum would be inexact.
+    })),
+  };
+}
+
+const [file, folder] = process.argv.slice(2);
+const rejected = (error) => ({ verdict: "rejected", reason: error.message });
+const result = await gguf(file, { allowLocalFile: true, typedMetadata: true }).then(dump, rejected);
+writeFileSync(join(folder, "dump.json"), JSON.stringify(result));
