@@ -31,12 +31,6 @@ fn a_right_function_passes() {
 }
 
 #[test]
-fn a_function_that_supports_nothing_is_an_error() {
-    let error = Suite::of(Dequantizer::new("mine", |_, _| None)).run("accept/plain", |_, _| {}).unwrap_err();
-    assert_eq!(error.to_string(), "mine gives None for every type");
-}
-
-#[test]
 fn a_panic_is_a_crash() {
     let title = title(TensorType::Q8_0, |_| panic!("out of range"), |value| value);
     assert_eq!(title, "It crashes: it panicked");

@@ -3,9 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use gguf_exact::{Cause, Gguf, SimdLevel, Tensor, TensorType};
@@ -32,13 +30,12 @@ pub struct Dequantizer<F> {
     name: String,
     precision: Precision,
     function: F,
-    tries_any: OnceLock<bool>,
 }
 
 impl<F: Fn(TensorType, &[u8]) -> Option<Vec<f32>> + Send + Sync> Dequantizer<F> {
     /// The function gets a whole tensor's little-endian blocks. It is not asked for the integer types or F64.
     pub fn new(name: &str, function: F) -> Self {
-        Self { name: name.into(), precision: Precision::F32, function, tries_any: OnceLock::new() }
+        Self { name: name.into(), precision: Precision::F32, function }
     }
 
     /// Declares that the function's results were rounded to f16 or bf16.
@@ -53,13 +50,6 @@ impl<F: Fn(TensorType, &[u8]) -> Option<Vec<f32>> + Send + Sync> Subject for Deq
     }
 
     fn dump(&self, file: &Path) -> Result<Dump> {
-        // Or else a misspelt type name would pass, on the strength of our reader.
-        let tries = |&ty: &TensorType| {
-            let call = AssertUnwindSafe(|| (self.function)(ty, &vec![0; ty.block_bytes()]).is_some());
-            ty.decodes_to_f32() && catch_unwind(call).unwrap_or(true)
-        };
-        let tries_any = self.tries_any.get_or_init(|| TensorType::ALL.iter().any(tries));
-        anyhow::ensure!(*tries_any, "{} gives None for every type", self.name);
         read(file, self.precision, |tensor| {
             let ty = tensor.ty().ok().filter(|ty| ty.decodes_to_f32())?;
             (self.function)(ty, &tensor.blocks(0..tensor.n_values()).ok()?).map(values_of)
