@@ -75,8 +75,9 @@ impl Suite {
         trials
     }
 
-    /// What no single case can show: dumps of another pin, or known failures of trials that do not exist.
+    /// What no single case can show: an idle subject, dumps of another pin, or known failures of no trial.
     fn check_whole(&self, trials: &[String]) -> Result<()> {
+        self.subjects.iter().try_for_each(|subject| subject.check())?;
         Reference::ALL
             .into_iter()
             .try_for_each(|reference| self.records.current_identity(reference)?.check_types(reference))?;

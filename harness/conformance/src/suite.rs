@@ -24,7 +24,7 @@ const HOPELESS: usize = 4;
 
 /// Subjects, and the corpus and recorded dumps to try them on.
 pub struct Suite {
-    subjects: Vec<Box<dyn Subject>>,
+    pub(crate) subjects: Vec<Box<dyn Subject>>,
     graphs: Box<dyn Subject>,
     pub(crate) cases: Vec<Case>,
     pub(crate) records: Records,

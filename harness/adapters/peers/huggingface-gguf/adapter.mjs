@@ -19,6 +19,10 @@ function entry([key, { type, subType, value }]) {
 }
 
 function dump({ typedMetadata: { version, tensor_count, kv_count, ...keys }, tensorInfos, tensorDataOffset }) {
+  // A file of a type that is newer than its list of names is unsupported, not misread.
+  if (tensorInfos.length && !tensorInfos.some(({ dtype }) => dtype in GGMLQuantizationType)) {
+    return { verdict: "rejected", reason: "it has no name for this type" };
+  }
   // It does not say what the items of an inner array are, which the protocol needs.
   const nested = Object.values(keys).some(({ subType }) => subType === GGUFValueType.ARRAY);
   return {

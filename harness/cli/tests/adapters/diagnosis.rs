@@ -3,7 +3,7 @@
 use gguf_exact::{TensorType, bf16, dequantize, f16};
 use ggufcheck_conformance::dump::Precision;
 use ggufcheck_conformance::report::Report;
-use ggufcheck_conformance::{Dequantizer, Suite};
+use ggufcheck_conformance::{Dequantizer, Subject, Suite};
 
 /// Runs one type, with `spoil` changing each block before it is decoded, and `finish` each value afterwards.
 fn run(ty: TensorType, precision: Precision, spoil: fn(&mut [u8]), finish: fn(f32) -> f32) -> Report {
@@ -28,6 +28,13 @@ fn title(ty: TensorType, spoil: fn(&mut [u8]), finish: fn(f32) -> f32) -> String
 fn a_right_function_passes() {
     let report = run(TensorType::Q8_0, Precision::F32, |_| {}, |value| value);
     assert!(report.passed() && report.outcomes.iter().any(|outcome| outcome.values > 0));
+}
+
+#[test]
+fn a_function_that_supports_nothing_is_an_error() {
+    let only = |name: &'static str| Dequantizer::new("mine", move |ty, _| (ty.name() == name).then(Vec::new)).check();
+    assert!(only("Q8_0").is_ok());
+    assert_eq!(only("q8_0").unwrap_err().to_string(), "mine gives None for every type");
 }
 
 #[test]

@@ -23,6 +23,11 @@ pub trait Subject: Send + Sync {
     /// Reads a file. A refusal is [`Dump::rejected`], and a panic counts as a crash. An error ends the whole run,
     /// and is for a subject that cannot work at all.
     fn dump(&self, file: &Path) -> Result<Dump>;
+
+    /// Fails if the subject does nothing of its own. Under `cargo test`, no single trial can show that.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub(crate) fn dump_or_crash(subject: &dyn Subject, file: &Path) -> Result<Dump> {

@@ -55,6 +55,14 @@ impl<F: Fn(TensorType, &[u8]) -> Option<Vec<f32>> + Send + Sync> Subject for Deq
             (self.function)(ty, &tensor.blocks(0..tensor.n_values()).ok()?).map(values_of)
         })
     }
+
+    /// Or else a misspelt type name would pass, on the strength of our reader.
+    fn check(&self) -> Result<()> {
+        let supports =
+            |&ty: &TensorType| ty.decodes_to_f32() && (self.function)(ty, &vec![0; ty.block_bytes()]).is_some();
+        anyhow::ensure!(TensorType::ALL.iter().any(supports), "{} gives None for every type", self.name);
+        Ok(())
+    }
 }
 
 /// A file that cannot be read at all is an error, not a verdict.
