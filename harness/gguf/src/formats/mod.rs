@@ -63,4 +63,5 @@ formats! {
     NVFP4 in nvfp4,
     Q1_0 in q1_0,
     Q2_0 in q2_0,
+    F8_E4M3 in f8_e4m3,
 }

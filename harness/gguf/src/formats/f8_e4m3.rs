@@ -1,0 +1,26 @@
+//! F8_E4M3: the OCP eight-bit float. It has no infinities, and only 0x7F and 0xFF are NaN.
+
+use super::prelude::*;
+
+pub(super) static FORMAT: Format = Format {
+    id: 43,
+    block_len: 1,
+    block_bytes: 1,
+    fields: &[Field::float("x", Kind::Value(&E4M3), 0)],
+    formula: "x",
+    big_endian: true,
+    decoder: by_row!(decode),
+};
+
+const E4M3: Float = Float::signed("e4m3", 4, 3, |bits| match bits & 0x7F {
+    0x7F => f64::NAN,
+    magnitude => 256.0 * (Float::F16.value)(((bits & 0x80) << 8) | (magnitude << 7)),
+});
+
+/// With a zero put in front of the exponent, the bits are an f16 that is 256 times too small.
+#[inline(always)]
+fn decode<S: Simd>(simd: S, bytes: &[u8; 16]) -> Row {
+    let (low, high) = load::<S, i8x16<S>>(simd, bytes, 0).widen();
+    let small = (low.combine(high).bitcast::<u16x16<S>>() << 7) & 0xBF80;
+    *(halves((small & 0x7FFF).simd_eq(0x3F80).select(u16x16::splat(simd, 0x7E00), small)) * 256.0)
+}
