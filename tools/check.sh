@@ -13,6 +13,7 @@ python=${PYTHON:-python3}
 need "Rust with rustfmt and clippy" cargo clippy --version
 need "a C compiler (\$CC)" "${CC:-cc}" --version
 need "a C++ compiler (\$CXX)" "${CXX:-c++}" --version
+need "Node.js, for the JavaScript template" node --version
 need "Python 3.11 or later with venv (\$PYTHON)" "$python" -c 'import ensurepip, sys; assert sys.version_info >= (3, 11)'
 
 step "Python tools"
@@ -42,6 +43,9 @@ cargo xtask sweep --quick
 
 step "Tests, with those that need the references"
 cargo test --locked --quiet -- --include-ignored
+
+step "The adapter templates"
+harness/adapters/templates/check.sh
 
 step "The Python module"
 maturin develop --quiet --locked --manifest-path harness/python/Cargo.toml

@@ -121,8 +121,9 @@ impl<'a> Context<'a> {
         // The bound is the whole buffer, so a view of a view may reach outside the first, as in ggml.
         let Place { buffer, offset: start } = self[source].place;
         let offset = start.checked_add(offset).ok_or(Error::Overflow)?;
-        // ggml 0.26 bounds the size without gaps, and 1.0 the reach of the strides. Either may be the larger.
-        let size = layout.n_bytes().max(Layout::packed(layout.ty(), &layout.ne())?.n_bytes());
+        // A view of overlapping rows takes little room, but its values must still be countable.
+        Layout::packed(layout.ty(), &layout.ne())?;
+        let size = layout.n_bytes();
         let (needed, available) = (offset.checked_add(size).ok_or(Error::Overflow)?, self.buffers[buffer].len());
         if size > 0 && needed > available {
             return Err(Error::ViewOutside { needed, available });

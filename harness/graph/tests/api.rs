@@ -97,7 +97,6 @@ fn what_ggml_does_not_always_check_is_an_error() -> Result<()> {
     let mut context = Context::new(1024);
     let a = context.new_tensor(TensorType::F32, &[4, 4])?;
     assert_eq!(message(context.view(a, &[4, 2], &[52], 0)), "the view needs 68 bytes of a tensor that has 64");
-    assert_eq!(message(context.view(a, &[4, 5], &[0], 0)), "the view needs 80 bytes of a tensor that has 64");
     let transposed = context.transpose(a)?;
     assert!(matches!(context.view(transposed, &[2, 2], &[16], 0), Err(Error::RowsNotContiguous(..))));
     let (blocks, one) = (context.new_tensor(TensorType::Q8_0, &[32, 2])?, context.new_f32(&[1], &[1.0])?);
