@@ -1,18 +1,6 @@
-//! Each type's tensors, all derived from its description. Each isolates one thing and is named for it.
-//!
-//! | Tensor | What it holds |
+//! Each type's tensors, all derived from its description. Each isolates one thing and is named for it;
+//! `docs/exactness.md` lists them.
 //! |---|---|
-//! | `random` | Random bytes |
-//! | `ordinary` | Random bytes with scales of an ordinary size |
-//! | `real` | Real weights, quantized by ggml |
-//! | `baseline` | Ordinary scales and every other bit set, which no mix-up of bits can change |
-//! | `only.F` | The baseline with field F random |
-//! | `bits.F` | The baseline with F all clear, all set, and then with each of its bits set alone |
-//! | `every.F` | Every value of F in every position |
-//! | `F.subnormal` and so on | The edges of a float, each with every code |
-//! | `pairs` | The edges of the scale against the edges of the min |
-//! | `shape.N` | Odd counts of blocks, and one to four dimensions |
-//! | `last` | Ends the file with no padding, so that a wrong block size runs over |
 
 mod floats;
 
