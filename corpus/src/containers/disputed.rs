@@ -208,9 +208,6 @@ fn layout() -> Vec<Case> {
     dirty_header[end..end.next_multiple_of(32)].fill(0xEE);
     let mut dirty_data = file(|w| w);
     *dirty_data.last_mut().expect("the file has bytes") = 0xEE;
-    let wrapping = bare(|w| {
-        w.placed("first", 0).raw_tensor("second", TensorType::F32.id(), &[8], Some(u64::MAX - 31), Vec::new())
-    });
     let inside = bare(|w| w.f32("first", &[24]).placed("second", 32));
     let mut cases = Vec::from([1, 2, 4].map(|alignment| {
         disputed(
@@ -264,12 +261,6 @@ fn layout() -> Vec<Case> {
             Refuses("unaligned-offset"),
             "Invalid: offsets are multiples of the alignment.",
             two(0, 36),
-        ),
-        disputed(
-            "offset-wraps",
-            Refuses("offset-overflow"),
-            "Invalid: added to the data offset, this one points into the header.",
-            wrapping,
         ),
     ]);
     cases

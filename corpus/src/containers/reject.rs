@@ -100,6 +100,7 @@ fn table() -> Vec<Case> {
         patched(bytes, offset, &count.to_le_bytes())
     };
     let (f32, q4_0, q4_k) = (TensorType::F32, TensorType::Q4_0, TensorType::Q4_K);
+    let wrapping = bare(|w| w.placed("first", 0).raw_tensor("second", f32.id(), &[8], Some(u64::MAX - 31), Vec::new()));
     vec![
         reject(
             "duplicate-tensor",
@@ -137,6 +138,15 @@ fn table() -> Vec<Case> {
             "The row length times a block's bytes wraps to 0.",
             bare(|w| w.raw_tensor("bad", q4_k.id(), &[1 << 60], None, Vec::new())),
         ),
+        Case {
+            fault_is_in_data: true,
+            ..reject(
+                "offset-wraps",
+                "offset-overflow",
+                "Added to the data offset, this one wraps into the header.",
+                wrapping,
+            )
+        },
         reject("row-not-whole-blocks", "partial-block", "A block cannot be cut.", entry(q4_0, &[33], 36)),
         reject(
             "blocks-across-rows",

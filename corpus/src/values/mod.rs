@@ -1,6 +1,5 @@
 //! Each type's tensors, all derived from its description. Each isolates one thing and is named for it;
 //! `docs/exactness.md` lists them.
-//! |---|---|
 
 mod floats;
 

@@ -29,10 +29,6 @@ fn assert_caught(
     // For speed, each type gives only the first tensor that the fault changes.
     let given = Arc::new(Mutex::new(HashSet::new()));
     let subject = Dequantizer::new("faulty", move |ty, blocks| {
-        if blocks == vec![0; ty.block_bytes()] {
-            // The suite is asking which types there are.
-            return Some(decode(ty, blocks));
-        }
         let is_first = !given.lock().unwrap().contains(&ty);
         let values = is_first.then(|| faulty(ty, blocks)).filter(|values| differ(values, &decode(ty, blocks)))?;
         given.lock().unwrap().insert(ty).then_some(values)
