@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::diagnose::{diagnose, urgency};
-use super::table::is_about_type;
+use super::table::{is_about_type, is_graph};
 use super::{Report, describe};
 use crate::{Failure, Outcome, Status};
 
@@ -34,6 +34,7 @@ impl Report {
             (Status::Fail(Failure::Values(_) | Failure::Digest), Some(ty)) if is_about_type(outcome) => {
                 ty.name().to_owned()
             }
+            (Status::Fail(_), _) if is_graph(outcome) => "Graphs differ from ggml's".into(),
             (Status::Fail(Failure::Values(_) | Failure::Digest), _) => {
                 "Values are wrong in files that test the container".into()
             }

@@ -91,12 +91,11 @@ pub fn half<S: Simd>(simd: S, block: &[u8], offset: usize) -> f32x16<S> {
 /// Sixteen signed bytes as integers.
 #[inline(always)]
 fn widen<S: Simd>(bytes: i8x16<S>) -> i32x16<S> {
-    let simd = bytes.simd;
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx512) = simd.level().as_avx512() {
-        return x86::widen_avx512(avx512, *bytes).simd_into(simd);
-    } else if let Some(avx2) = simd.level().as_avx2() {
-        return x86::widen_avx2(avx2, *bytes).simd_into(simd);
+    if let Some(avx512) = bytes.simd.level().as_avx512() {
+        return x86::widen_avx512(avx512, *bytes).simd_into(bytes.simd);
+    } else if let Some(avx2) = bytes.simd.level().as_avx2() {
+        return x86::widen_avx2(avx2, *bytes).simd_into(bytes.simd);
     }
     let (low, high) = bytes.widen();
     let (low, high) = low.combine(high).widen();

@@ -90,3 +90,24 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_count_is_refused_as_soon_as_its_entries_cannot_fit() {
+    let cause = |tensors: u64, keys: u64, left: usize| {
+        let bytes = [&b"GGUF\x03\0\0\0"[..], &tensors.to_le_bytes(), &keys.to_le_bytes(), &vec![0; left]].concat();
+        Gguf::from_bytes(bytes).unwrap_err().cause().name()
+    };
+    // A key takes 13 bytes or more. A table entry takes 24, and the count of keys is among the bytes that are left.
+    assert_eq!([cause(0, 10, 129), cause(0, 10, 130)], ["count-too-large", "empty-key"]);
+    assert_eq!([cause(10, 0, 231), cause(10, 0, 232)], ["count-too-large", "duplicate-tensor"]);
+}
+
+#[test]
+fn a_tensor_with_no_values_overlaps_nothing_and_lacks_nothing() {
+    for offset in [32, 1 << 20] {
+        let mut writer = Writer::default();
+        writer.tensor("full", TensorType::I8, &[64], &[1; 64]).unwrap();
+        let file = Gguf::from_bytes(writer.raw_tensor("empty", 0, &[0], Some(offset), Vec::new()).to_bytes()).unwrap();
+        assert_eq!(file.tensor("empty").unwrap().to_vec::<f32>().unwrap(), []);
+    }
+}

@@ -59,3 +59,11 @@ fn a_type_is_found_by_its_id_and_its_name() {
     assert_eq!((TensorType::from_id(4), TensorType::from_name("Q4_2")), (None, None));
     assert_eq!(TensorType::Q4_0.bits_per_weight(), 4.5);
 }
+
+#[test]
+fn an_item_shows_as_its_shortest_decimal() {
+    let show = |ty: TensorType, block: &[u8]| ty.fields()[0].show(block, 0);
+    assert_eq!(show(TensorType::F32, &0.1f32.to_le_bytes()), "0.1 (0x3dcccccd)");
+    assert_eq!(show(TensorType::F64, &1e300f64.to_le_bytes()), "1e300 (0x7e37e43c8800759c)");
+    assert_eq!(show(TensorType::I16, &(-2i16).to_le_bytes()), "-2");
+}

@@ -70,3 +70,24 @@ fn arrays_differ_by_item_type_and_by_item() {
     assert!(Array::new(ValueType::U8, &[]).is_empty() && !Array::new(ValueType::U8, &one).is_empty());
     assert_eq!(values(u64::MAX, b"").iter().filter_map(Value::as_integer).filter(|&number| number == -1).count(), 4);
 }
+
+#[test]
+fn the_smallest_entries_are_not_taken_for_a_count_that_cannot_fit() {
+    let (strings, arrays) = ([Value::from(""); 200], [Value::Array(Array::new(ValueType::U8, &[])); 200]);
+    for version in [1, 3] {
+        let [mut keys, mut tensors] = [0; 2].map(|_| Writer::new(Encoding { version, big_endian: false }));
+        tensors.key("general.alignment", Value::U32(1));
+        for name in 1..=u8::MAX {
+            keys.key([name], Value::U8(0));
+            tensors.tensor([name], TensorType::I8, &[], &[0]).unwrap();
+        }
+        assert_eq!(Gguf::from_bytes(keys.to_bytes()).unwrap().metadata().len(), 255);
+        assert_eq!(Gguf::from_bytes(tensors.to_bytes()).unwrap().tensors().len(), 255);
+        for items in [&strings, &arrays] {
+            let array = Value::Array(Array::new(items[0].ty(), items));
+            let file =
+                Gguf::from_bytes(Writer::new(Encoding { version, big_endian: false }).key("a", array).to_bytes());
+            assert_eq!(file.unwrap().get("a"), Some(array));
+        }
+    }
+}
