@@ -33,7 +33,8 @@ EXPORT bool probe_quantize(uint32_t id, const float *row, size_t count, void *bl
         traits->from_float_ref(row, blocks, count);
     } else if (type == GGML_TYPE_Q8_K) {
         quantize_row_q8_K_ref(row, static_cast<block_q8_K *>(blocks), count);
-    } else if (traits->to_float || type == GGML_TYPE_F32) {
+    } else if (ggml_quantize_requires_imatrix(type) || type == GGML_TYPE_IQ1_M || type == GGML_TYPE_F32) {
+        // It aborts on a type that has no quantizer.
         const std::vector<float> importance(count, 1.0f);
         ggml_quantize_chunk(type, row, blocks, 0, 1, count, importance.data());
     } else {

@@ -5,7 +5,7 @@ use gguf_exact::TensorType;
 use ggufcheck_conformance::record::{self, Records};
 use ggufcheck_corpus::values::{REAL_ROW_LEN, real_blocks, slug};
 use ggufcheck_corpus::{Case, Source};
-use ggufcheck_reference::{GGML_OVERRIDE, Reference, ggml};
+use ggufcheck_reference::{GGML_OVERRIDE, LOCAL_PREFIX, Reference, ggml};
 use indicatif::ProgressBar;
 use xshell::cmd;
 
@@ -19,6 +19,14 @@ pub fn run(mode: Mode) -> Result<()> {
     let shell = crate::shell()?;
     let unpinned = shell.var(GGML_OVERRIDE).is_ok_and(|source| !source.is_empty());
     ensure!(!(mode.check && unpinned), "--check is against the pins, so {GGML_OVERRIDE} must not be set");
+    let committed = Records::in_folder(&crate::root().join(DUMPS));
+    if mode.check {
+        let source = committed.identity(Reference::Ggml)?.source;
+        ensure!(
+            !source.starts_with(LOCAL_PREFIX),
+            "the dumps come from an {source}; pin that source, and record again"
+        );
+    }
     let inputs = missing_inputs()?;
     if !inputs.is_empty() {
         mode.apply("record", &inputs, &[])?;
@@ -32,9 +40,7 @@ pub fn run(mode: Mode) -> Result<()> {
     bar.finish_and_clear();
     let mut files: Files = recording.iter().map(|(path, bytes)| (format!("{DUMPS}/{path}"), bytes.clone())).collect();
     let records = Records::of(recording);
-    record::changes(&cases, &Records::in_folder(&crate::root().join(DUMPS)), &records)
-        .iter()
-        .for_each(|change| println!("{change}"));
+    record::changes(&cases, &committed, &records).iter().for_each(|change| println!("{change}"));
     for reference in Reference::ALL {
         records.identity(reference)?.types_we_lack(reference).iter().for_each(|notice| println!("{notice}"));
     }

@@ -111,3 +111,13 @@ fn a_tensor_with_no_values_overlaps_nothing_and_lacks_nothing() {
         assert_eq!(file.tensor("empty").unwrap().to_vec::<f32>().unwrap(), []);
     }
 }
+
+#[test]
+fn an_error_about_an_id_that_others_use_says_who() {
+    let users = [(4, "Ollama"), (5, "Q4_3"), (32, "Q4_0"), (37, "IQ4_NL"), (42, "Prism"), (45, "Turbo"), (140, "ik_")];
+    for (id, user) in users {
+        // The data is cut short, as it seems to be when a fork's blocks are smaller than ggml's.
+        let bytes = Writer::default().raw_tensor("t", id, &[1024], None, Vec::new()).to_bytes();
+        assert!(Gguf::from_bytes(bytes).unwrap_err().to_string().contains(user), "{id}");
+    }
+}
