@@ -26,9 +26,10 @@ proptest! {
     #[test]
     fn any_alignment_and_level_decodes_alike(seed: u32, count in 0usize..70, skew in 0usize..64, lead in 0usize..16) {
         for &ty in TensorType::ALL {
-            let bytes = noise(seed.into(), skew + count * ty.block_bytes());
+            let blocks = noise(seed.into(), count * ty.block_bytes());
+            let bytes = [&vec![0; skew][..], &blocks].concat();
             let untouched = |len| vec![7.0; len];
-            let expected = [untouched(lead), plain(ty, &bytes[skew..].to_vec()), untouched(16)].concat();
+            let expected = [untouched(lead), plain(ty, &blocks), untouched(16)].concat();
             for level in SimdLevel::available() {
                 let mut out = untouched(expected.len());
                 level.dequantize(ty, &bytes[skew..], &mut out[lead..expected.len() - 16]).unwrap();
