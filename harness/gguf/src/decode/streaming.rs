@@ -1,6 +1,6 @@
 //! Output too large for any cache is written past the caches, which saves reading each line first.
 
-use std::arch::x86_64::{__m256, _mm_sfence, _mm256_stream_ps};
+use std::arch::x86_64::{__m256, _MM_HINT_T0, _mm_prefetch, _mm_sfence, _mm256_stream_ps};
 
 use fearless_simd::x86::Avx2;
 use fearless_simd::{Level, f32x8, kernel, prelude::*};
@@ -10,6 +10,8 @@ use crate::TensorType;
 
 /// 32 MiB of output. Below that, a caller may well find the values in its last-level cache.
 pub const LEAST_VALUES: usize = 8 << 20;
+/// How many rounds early the blocks are asked for, so that reading them overlaps with writing.
+const AHEAD: usize = 2;
 /// Values in a cache line.
 const LINE: usize = 16;
 
@@ -19,6 +21,10 @@ struct Stage([f32; LINE + STAGE]);
 /// Decodes through a small buffer. Only whole lines stream well, so what is left of one waits in front of the
 /// buffer for the next round.
 pub fn decode(level: Level, avx2: Avx2, ty: TensorType, blocks: &[u8], out: &mut [f32]) {
+    if ty == TensorType::F32 {
+        // A copy this large streams too, and needs no buffer.
+        return bytemuck::cast_slice_mut(out).copy_from_slice(blocks);
+    }
     let decoder = ty.format.decoder;
     let step = bytes_for(ty, STAGE);
     let waiting = out.as_ptr().addr() / size_of::<f32>() % LINE;
@@ -31,6 +37,7 @@ pub fn decode(level: Level, avx2: Avx2, ty: TensorType, blocks: &[u8], out: &mut
     for round in 1..rounds {
         stage.0.copy_within(STAGE.., 0);
         decoder(level, &blocks[round * step..][..step], &mut stage.0[LINE..]);
+        prefetch(avx2, blocks.get((round + AHEAD) * step..(round + AHEAD + 1) * step).unwrap_or_default());
         stream(avx2, &stage.0[LINE - waiting..][..STAGE], &mut out[round * STAGE - waiting..][..STAGE]);
     }
     fence(avx2);
@@ -51,5 +58,13 @@ kernel!(
 kernel!(
     fn fence(_avx2: Avx2) {
         _mm_sfence();
+    }
+);
+
+kernel!(
+    fn prefetch(_avx2: Avx2, bytes: &[u8]) {
+        for line in bytes.chunks(64) {
+            _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast());
+        }
     }
 );

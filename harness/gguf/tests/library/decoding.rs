@@ -55,7 +55,7 @@ proptest! {
 fn output_large_enough_for_streaming_stores_or_threads_decodes_alike() {
     const VALUES: usize = (8 << 20) + 3 * 256;
     let mut out = vec![0.0; VALUES + 16];
-    for (ty, lead) in [(TensorType::Q4_K, 0), (TensorType::Q8_0, 5), (TensorType::F16, 15)] {
+    for (ty, lead) in [(TensorType::Q4_K, 0), (TensorType::Q8_0, 5), (TensorType::F16, 15), (TensorType::F32, 1)] {
         let blocks = noise(1, VALUES / ty.block_len() * ty.block_bytes());
         let expected: Vec<_> = blocks.chunks(1000 * ty.block_bytes()).flat_map(|part| bits(&plain(ty, part))).collect();
         for decode in [dequantize, dequantize_parallel] {
