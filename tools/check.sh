@@ -30,6 +30,9 @@ ruff format --check .
 
 step "Lints"
 cargo clippy --locked --workspace --all-targets -- -D warnings
+# Of the crates outside the workspace, those that need no peer.
+cargo clippy --locked --manifest-path tools/bench/Cargo.toml --features ours -- -D warnings
+cargo clippy --locked --manifest-path tools/fuzz/Cargo.toml -- -D warnings
 RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps --lib
 ruff check .
 files '*.py' ':!*/tests/*' | xargs mypy --strict --ignore-missing-imports --scripts-are-modules
