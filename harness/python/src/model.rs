@@ -46,7 +46,7 @@ impl Model {
     }
 
     fn value(&self, index: usize) -> PyResult<Plain<'_>> {
-        self.0.metadata().nth(index).map(|(_, value)| Plain(value)).ok_or_else(|| PyIndexError::new_err(index))
+        self.0.shards()[0].metadata_at(index).map(|(_, value)| Plain(value)).ok_or_else(|| PyIndexError::new_err(index))
     }
 
     fn table<'py>(&self, py: Python<'py>) -> PyResult<Vec<Row<'py>>> {

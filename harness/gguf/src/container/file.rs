@@ -80,10 +80,17 @@ impl Gguf {
 
     /// The keys and their values, in file order.
     pub fn metadata(&self) -> impl ExactSizeIterator<Item = (&BStr, Value<'_>)> {
-        self.header.keys.iter().map(|&position| {
-            let (key, ty, cursor) = self.header.key_at(self.bytes(), position);
-            (key, Value::read(cursor, ty).expect("values are checked on opening"))
-        })
+        self.header.keys.iter().map(|&position| self.read_key(position))
+    }
+
+    /// The key and value at this index of [`Self::metadata`].
+    pub fn metadata_at(&self, index: usize) -> Option<(&BStr, Value<'_>)> {
+        self.header.keys.get(index).map(|&position| self.read_key(position))
+    }
+
+    fn read_key(&self, position: usize) -> (&BStr, Value<'_>) {
+        let (key, ty, cursor) = self.header.key_at(self.bytes(), position);
+        (key, Value::read(cursor, ty).expect("values are checked on opening"))
     }
 
     /// The value of a key, found by going through the keys.
