@@ -16,6 +16,7 @@ use indicatif::ProgressBar;
 use itertools::Itertools;
 use xshell::{Shell, cmd};
 
+use crate::docs::table;
 use crate::generated::Mode;
 
 const FOLDER: &str = "harness/adapters/peers";
@@ -146,13 +147,12 @@ fn page(reports: &[Report]) -> Result<String> {
         let names = cases.iter().filter(|case| belongs(case)).map(|case| &case.name).collect_vec();
         let of_row = |outcome: &&Outcome| names.contains(&&outcome.case);
         let cells = reports.iter().map(|report| cell(&report.outcomes.iter().filter(of_row).collect_vec()));
-        format!("| {title} | {} |", cells.format(" | "))
+        [title].into_iter().chain(cells).collect_vec()
     };
     let types = TensorType::ALL.iter().map(|&ty| row(ty.to_string(), &|case| case.ty == Some(ty), type_cell));
     let tiers = [Tier::MustAccept, Tier::MustReject, Tier::Disputed]
         .map(|tier| row(tier.to_string(), &|case| case.ty.is_none() && case.tier == tier, tier_cell));
-    let names = reports.iter().map(|report| &report.subject).join(" | ");
-    let head = format!("| | {names} |\n|{}", "---|".repeat(reports.len() + 1));
+    let heading = [""].into_iter().chain(reports.iter().map(|report| &*report.subject));
     let references = reports[0].references.iter().map(|(name, identity)| format!("{name} {}", identity.version));
     let notes = PEERS.iter().zip(reports).map(|(peer, report)| {
         let (name, folder, notes) = (&report.subject, peer.folder, peer.read("notes.md")?);
@@ -161,9 +161,8 @@ fn page(reports: &[Report]) -> Result<String> {
     Ok(format!(
         include_str!("scoreboard.md"),
         references = references.format(" and "),
-        head = head,
-        types = types.format("\n"),
-        tiers = tiers.join("\n"),
+        types = table(heading.clone(), types).trim_end(),
+        tiers = table(heading, tiers).trim_end(),
         notes = notes.collect::<Result<Vec<_>>>()?.join("\n").trim_end(),
     ))
 }

@@ -45,8 +45,8 @@ impl Speeds {
     }
 }
 
-pub fn in_cache(build: Build, types: &[TensorType], draws: bool) -> Result<String> {
-    let runs = measure(build, types, &[jobs(IN_CACHE, false), jobs(ROW, false)].concat())?;
+pub fn in_cache(types: &[TensorType], draws: bool) -> Result<String> {
+    let runs = measure(Build::Native, types, &[jobs(IN_CACHE, false), jobs(ROW, false)].concat())?;
     if draws {
         crate::shell()?.write_file("docs/performance.svg", chart::draw(&runs[0].1)?)?;
     }

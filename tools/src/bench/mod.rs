@@ -10,7 +10,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use contenders::Build;
 use gguf_exact::{SimdLevel, TensorType};
 
 use crate::generated::write_section;
@@ -55,7 +54,7 @@ pub fn run(args: &Args) -> Result<()> {
     let types = if args.types.is_empty() { TensorType::ALL } else { &args.types };
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         let text = match part {
-            Part::Cache => kernels::in_cache(Build::Native, types, args.types.is_empty())?,
+            Part::Cache => kernels::in_cache(types, args.types.is_empty())?,
             Part::Avx2 => kernels::at_avx2(types)?,
             Part::Memory => kernels::to_memory(types)?,
             Part::Files => files::run()?,
