@@ -19,6 +19,7 @@ mod container;
 mod decode;
 mod describe;
 mod error;
+mod escaped;
 mod formats;
 
 pub use bstr::BStr;
@@ -28,4 +29,5 @@ pub use container::{
 pub use decode::{Element, SimdLevel, dequantize, dequantize_as, dequantize_parallel, dequantize_to_vec};
 pub use describe::{Field, Float, FloatClass, Kind, Piece, TensorType};
 pub use error::{Cause, Error, Result};
+pub use escaped::Escaped;
 pub use half::{bf16, f16};
