@@ -21,6 +21,7 @@ mod describe;
 mod error;
 mod escaped;
 mod formats;
+mod out_file;
 
 pub use bstr::BStr;
 pub use container::{
@@ -31,3 +32,4 @@ pub use describe::{Field, Float, FloatClass, Kind, Piece, TensorType};
 pub use error::{Cause, Error, Result};
 pub use escaped::Escaped;
 pub use half::{bf16, f16};
+pub use out_file::OutFile;
