@@ -24,7 +24,8 @@ pub fn cases() -> Vec<Case> {
 fn encodings() -> Vec<Case> {
     let big_endian = |name, why, writer: Writer| disputed(name, Opens(&[BigEndian]), why, writer.to_bytes());
     let swappable = |encoding, blocks| encoded(encoding, |w| swappable_tensors(w, blocks));
-    let undefined = encoded(BIG_ENDIAN, |w| w.raw_tensor("q5_0", TensorType::Q5_0.id(), &[32], None, vec![0x3C; 22]));
+    let undefined =
+        encoded(BIG_ENDIAN, |w| w.raw_tensor("iq2_xxs", TensorType::IQ2_XXS.id(), &[256], None, vec![0x3C; 66]));
     let little_endian = |name, blocks| {
         let why = "Valid, and the twin of a big-endian case; few readers have all of its types.";
         disputed(name, Opens(&[]), why, swappable(Encoding::default(), blocks).to_bytes())
@@ -57,7 +58,7 @@ fn encodings() -> Vec<Case> {
                 swappable(BIG_ENDIAN, true),
             ),
         ),
-        big_endian("big-endian-undefined-blocks", "Valid, but nobody has defined how Q5_0 is swapped.", undefined),
+        big_endian("big-endian-undefined-blocks", "Valid, but nobody has defined how IQ2_XXS is swapped.", undefined),
     ]
 }
 

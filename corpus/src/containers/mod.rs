@@ -126,11 +126,12 @@ fn a_bit_of_everything(writer: &mut Writer) -> &mut Writer {
     writer.f32("vector", &[7]).f32("cube", &[2, 3, 4])
 }
 
-/// A tensor of each type that has a big-endian layout.
+/// A tensor of each type of block, or else of number, that the released gguf-py can make big-endian.
 fn swappable_tensors(writer: &mut Writer, blocks: bool) -> &mut Writer {
-    let swappable = |ty: &&TensorType| ty.swap_byte_order(&mut []).is_ok() && (ty.block_len() > 1) == blocks;
+    use TensorType as T;
     // Single bytes need no swapping, and leaving them out spares readers that lack the newest types.
-    for &ty in TensorType::ALL.iter().filter(swappable).filter(|ty| ty.block_bytes() > 1) {
+    let numbers = [T::F32, T::F16, T::BF16, T::F64, T::I16, T::I32, T::I64];
+    for &ty in if blocks { &[T::Q4_0, T::Q8_0, T::Q4_K, T::Q6_K, T::MXFP4, T::NVFP4][..] } else { &numbers } {
         writer.typed(crate::values::slug(ty).as_bytes(), ty, &[3 * ty.block_len() as u64, 2]);
     }
     writer

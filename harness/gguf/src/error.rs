@@ -77,6 +77,8 @@ pub enum Cause {
     BigEndianUndefined(TensorType),
     #[error("{bytes} bytes and {values} values are not the same whole number of {ty} blocks, which hold {} values in {} bytes", ty.block_len(), ty.block_bytes())]
     LengthMismatch { ty: TensorType, bytes: usize, values: u64 },
+    #[error("each row of {0} starts with a header, so the length of its rows must be given")]
+    RowLengthNeeded(TensorType),
     #[error("{what} {start}..{end} are not within 0..{len}")]
     OutOfRange { what: &'static str, start: u64, end: u64, len: u64 },
     #[error("there is not enough memory for {0} values")]

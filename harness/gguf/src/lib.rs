@@ -27,8 +27,10 @@ pub use bstr::BStr;
 pub use container::{
     Array, Encoding, Gguf, MAX_DIMS, MAX_NESTING, Model, Tensor, Value, ValueType, Warning, WarningKind, Writer,
 };
-pub use decode::{Element, SimdLevel, dequantize, dequantize_as, dequantize_parallel, dequantize_to_vec};
-pub use describe::{Field, Float, FloatClass, Kind, Piece, TensorType};
+pub use decode::{
+    Element, SimdLevel, dequantize, dequantize_as, dequantize_parallel, dequantize_rows_to_vec, dequantize_to_vec,
+};
+pub use describe::{Expr, Field, Float, FloatClass, Kind, Piece, Reading, Table, TensorType, Term};
 pub use error::{Cause, Error, Result};
 pub use escaped::Escaped;
 pub use half::{bf16, f16};

@@ -23,9 +23,10 @@ its kernel, the corpus and the reports share.
   the first 32 use `sc[0]`. Trits are the exception, since each byte holds several codes that lie far apart.
 - An item may be stored in pieces, which are listed from its lowest bits up. `B.b` is bit b of byte B of the block,
   and numbers are little-endian.
-- Arithmetic is in f32, in the order that the brackets show. `i8(x)` reads a byte as signed. `sign` is -1 where the
-  value's bit of `signs` is set, lowest bit first. Grids and `kvalues` are ggml's codebooks, kept in
-  `harness/gguf/src/formats/codebooks`.
+- Arithmetic is in f32, in the order that the brackets show. `i8(x)` reads a byte as signed. `sign(s)` is -1 where the
+  value's bit of `s` is set, lowest bit first, and else 1; `even_sign(s)` adds a top bit that makes the count of minus
+  signs even. `trit(b)` is the value's digit n of a byte, `b * 3^n % 256 * 3 / 256`, or 0 if the other field holds it.
+  Grids and `kvalues` are ggml's codebooks, kept in `harness/gguf/src/formats/codebooks`.
 - Each worked block is the first of the tensor `ordinary` in `corpus/files/values`, and its values are those recorded
   from ggml.
 ";

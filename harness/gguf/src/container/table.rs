@@ -66,7 +66,8 @@ pub(super) fn byte_size(ty: Option<TensorType>, ne: &[u64]) -> Result<Option<u64
     if row % ty.block_len() as u64 != 0 {
         return Err(Cause::PartialBlock { ty, row });
     }
-    product((row / ty.block_len() as u64).saturating_mul(ty.block_bytes() as u64), outer).map(Some)
+    let blocks = (row / ty.block_len() as u64).saturating_mul(ty.block_bytes() as u64);
+    product(blocks.saturating_add(ty.row_header_bytes() as u64), outer).map(Some)
 }
 
 /// Checks that every tensor is aligned, apart from the others, and inside the file.

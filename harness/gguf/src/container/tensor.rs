@@ -52,7 +52,7 @@ impl<'a> Tensor<'a> {
     pub fn nb(&self) -> Result<Vec<u64>> {
         let ty = self.ty()?;
         let mut nb = vec![ty.block_bytes() as u64];
-        nb.push(self.row_len() / ty.block_len() as u64 * nb[0]);
+        nb.push(ty.row_bytes(self.row_len() as usize) as u64);
         for dim in 1..self.entry.n_dims.max(GGML_DIMS) - 1 {
             nb.push(nb[dim] * self.entry.ne[dim]);
         }
@@ -102,15 +102,20 @@ impl<'a> Tensor<'a> {
         }
     }
 
-    /// The little-endian blocks that hold a range of values. Only a big-endian file's are copied.
+    /// The little-endian blocks that hold a range of values. They are copied only from a big-endian file, or to put
+    /// its row's header in front of each, which makes it [standalone](TensorType::standalone_bytes).
     pub fn blocks(&self, values: Range<u64>) -> Result<Cow<'a, [u8]>> {
         let (ty, data) = (self.ty()?, self.data()?);
         self.check_range("values", &values, self.n_values())?;
-        let byte_of = |value: u64| match value % ty.block_len() as u64 {
-            0 => Ok((value / ty.block_len() as u64) as usize * ty.block_bytes()),
+        let block_of = |value: u64| match value % ty.block_len() as u64 {
+            0 => Ok((value / ty.block_len() as u64) as usize),
             _ => Err(self.error(Cause::PartialBlock { ty, row: value })),
         };
-        let mut blocks = Cow::Borrowed(&data[byte_of(values.start)?..byte_of(values.end)?]);
+        let blocks = block_of(values.start)?..block_of(values.end)?;
+        self.little_endian(ty, ty.standalone_blocks(data, self.row_len() as usize, blocks))
+    }
+
+    fn little_endian(&self, ty: TensorType, mut blocks: Cow<'a, [u8]>) -> Result<Cow<'a, [u8]>> {
         if self.file.encoding().big_endian {
             ty.swap_byte_order(blocks.to_mut()).map_err(|error| self.locate(error))?;
         }
@@ -129,7 +134,8 @@ impl<'a> Tensor<'a> {
 
     /// Decodes a range of rows into new memory. Large ranges use all cores.
     pub fn rows_to_vec<T: Element>(&self, rows: Range<u64>) -> Result<Vec<T>> {
-        decode::dequantize_to_vec(self.ty()?, &self.row_blocks(rows)?).map_err(|error| self.locate(error))
+        decode::dequantize_rows_to_vec(self.ty()?, &self.row_blocks(rows)?, self.row_len() as usize)
+            .map_err(|error| self.locate(error))
     }
 
     /// Decodes the whole tensor into new memory. A large one uses all cores.
@@ -139,7 +145,9 @@ impl<'a> Tensor<'a> {
 
     fn row_blocks(&self, rows: Range<u64>) -> Result<Cow<'a, [u8]>> {
         self.check_range("rows", &rows, self.n_rows())?;
-        self.blocks(rows.start * self.row_len()..rows.end * self.row_len())
+        let (ty, data) = (self.ty()?, self.data()?);
+        let byte_of = |row: u64| if data.is_empty() { 0 } else { row as usize * ty.row_bytes(self.row_len() as usize) };
+        self.little_endian(ty, data[byte_of(rows.start)..byte_of(rows.end)].into())
     }
 
     fn check_range(&self, what: &'static str, &Range { start, end }: &Range<u64>, len: u64) -> Result<()> {

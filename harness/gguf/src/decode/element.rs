@@ -13,7 +13,8 @@ pub trait Sealed: Sized {
     fn decode(ty: TensorType, blocks: &[u8], out: &mut [Self]) -> Result<()>;
 }
 
-/// [`dequantize`] into any [`Element`]. It too runs on this thread and allocates nothing.
+/// [`dequantize`] into any [`Element`]. It too runs on this thread and allocates nothing but room for a
+/// row that has a header.
 pub fn dequantize_as<T: Element>(ty: TensorType, blocks: &[u8], out: &mut [T]) -> Result<()> {
     T::decode(ty, blocks, out)
 }
@@ -41,9 +42,15 @@ impl Sealed for bf16 {
 }
 
 fn decode_and_round<T>(ty: TensorType, blocks: &[u8], out: &mut [T], round: fn(&mut [T], &[f32])) -> Result<()> {
-    check_lengths(ty, blocks, out.len())?;
-    let mut stage = [0.0; STAGE];
-    for (blocks, out) in blocks.chunks(bytes_for(ty, STAGE)).zip(out.chunks_mut(STAGE)) {
+    let grain = check_lengths(ty, blocks, out.len())?;
+    let (step, mut small, mut large) = (STAGE.next_multiple_of(grain), [0.0; STAGE], Vec::new());
+    let stage = if step > STAGE {
+        large.resize(step, 0.0);
+        &mut large[..]
+    } else {
+        &mut small[..]
+    };
+    for (blocks, out) in blocks.chunks(bytes_for(ty, grain, step)).zip(out.chunks_mut(step)) {
         let exact = &mut stage[..out.len()];
         dequantize(ty, blocks, exact)?;
         round(out, exact);

@@ -53,13 +53,18 @@ impl SimdLevel {
     /// [`dequantize`](crate::dequantize) at this level.
     #[inline]
     pub fn dequantize(self, ty: TensorType, blocks: &[u8], out: &mut [f32]) -> Result<()> {
-        super::check_lengths(ty, blocks, out.len())?;
+        let grain = super::check_lengths(ty, blocks, out.len())?;
+        if ty.row_header_bytes() > 0 {
+            let rows = blocks.chunks_exact(ty.row_bytes(grain)).zip(out.chunks_exact_mut(grain));
+            rows.for_each(|(row, out)| ty.decode(self.0, row, out));
+            return Ok(());
+        }
         #[cfg(target_arch = "x86_64")]
         if let Some(avx2) = self.0.as_avx2().filter(|_| out.len() >= super::streaming::LEAST_VALUES) {
             super::streaming::decode(self.0, avx2, ty, blocks, out);
             return Ok(());
         }
-        (ty.format.decoder)(self.0, blocks, out);
+        ty.decode(self.0, blocks, out);
         Ok(())
     }
 }

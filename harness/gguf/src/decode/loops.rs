@@ -5,24 +5,24 @@ use super::lanes::Row;
 /// The decoder for a kernel `fn(simd, &[u8; BLOCK_BYTES], &mut [Row; BLOCK_LEN / 16])`.
 macro_rules! by_block {
     ($kernel:ident) => {
-        |level, blocks, out| {
+        Some(|level, blocks, out| {
             fearless_simd::dispatch!(level, simd => {
                 for (block, out) in $crate::decode::loops::pair_blocks(blocks, out) {
                     $kernel(simd, block, out);
                 }
             })
-        }
+        })
     };
 }
 
 /// The decoder for a plain type, from a kernel `fn(simd, &[u8; 16 * WIDTH]) -> Row`.
 macro_rules! by_row {
     ($kernel:ident) => {
-        |level, bytes, out| {
+        Some(|level, bytes, out| {
             fearless_simd::dispatch!(level, simd => {
                 $crate::decode::loops::each_row(bytes, out, #[inline(always)] |row| $kernel(simd, row))
             })
-        }
+        })
     };
 }
 

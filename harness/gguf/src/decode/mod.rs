@@ -13,17 +13,20 @@ mod x86;
 
 pub use element::{Element, dequantize_as};
 pub use level::SimdLevel;
-pub use parallel::{dequantize_parallel, dequantize_to_vec};
+pub use parallel::{dequantize_parallel, dequantize_rows_to_vec, dequantize_to_vec};
 
 use crate::{Cause, Result, TensorType};
 
-/// A format's kernel in a loop, for any level. The lengths have been checked.
+/// A format's kernel in a loop, for any level. It gets one row at a time if rows have a header. The lengths
+/// have been checked.
 pub(crate) type Decoder = fn(fearless_simd::Level, &[u8], &mut [f32]);
 
 /// Values decoded at a time into a buffer on the stack: whole blocks of every type, and a small part of L1.
 const STAGE: usize = 1024;
 
 /// Decodes little-endian `blocks` into `out`, which must hold exactly their values.
+///
+/// A type with a [row header](TensorType::row_header_bytes) needs whole rows; the two lengths tell how long they are.
 ///
 /// It runs on this thread and allocates nothing. Every value has the bits that ggml gives, except that a NaN
 /// may be any NaN.
@@ -32,16 +35,24 @@ pub fn dequantize(ty: TensorType, blocks: &[u8], out: &mut [f32]) -> Result<()> 
     SimdLevel::best().dequantize(ty, blocks, out)
 }
 
+/// Gives the fewest values that can be decoded by themselves: a block's, or a row's if rows have a header.
 #[inline]
-fn check_lengths(ty: TensorType, blocks: &[u8], values: usize) -> Result<()> {
-    if values.is_multiple_of(ty.block_len()) && bytes_for(ty, values) == blocks.len() {
-        Ok(())
+fn check_lengths(ty: TensorType, blocks: &[u8], values: usize) -> Result<usize> {
+    let grain = match ty.row_header_bytes() {
+        0 => ty.block_len(),
+        header => {
+            let headers = blocks.len().saturating_sub(ty.row_bytes(values) - header);
+            (values / (headers / header).max(1)).max(1).next_multiple_of(ty.block_len())
+        }
+    };
+    if values.is_multiple_of(grain) && bytes_for(ty, grain, values) == blocks.len() {
+        Ok(grain)
     } else {
         Err(Cause::LengthMismatch { ty, bytes: blocks.len(), values: values as u64 }.into())
     }
 }
 
 #[inline]
-fn bytes_for(ty: TensorType, values: usize) -> usize {
-    (values / ty.block_len()).saturating_mul(ty.block_bytes())
+fn bytes_for(ty: TensorType, grain: usize, values: usize) -> usize {
+    (values / grain).saturating_mul(ty.row_bytes(grain))
 }

@@ -15,9 +15,10 @@ pub fn dequantize_parallel<T: Element>(ty: TensorType, blocks: &[u8], out: &mut 
     if out.len() <= SHARE {
         return dequantize_as(ty, blocks, out);
     }
-    check_lengths(ty, blocks, out.len())?;
-    let threads = CORES.min(out.len().div_ceil(SHARE));
-    let shares = Mutex::new(blocks.chunks(bytes_for(ty, SHARE)).zip(out.chunks_mut(SHARE)));
+    let grain = check_lengths(ty, blocks, out.len())?;
+    let share = SHARE.next_multiple_of(grain);
+    let threads = CORES.min(out.len().div_ceil(share));
+    let shares = Mutex::new(blocks.chunks(bytes_for(ty, grain, share)).zip(out.chunks_mut(share)));
     let next = || shares.lock().expect("taking a share cannot panic").next();
     let work = || {
         while let Some((blocks, out)) = next() {
@@ -34,9 +35,25 @@ pub fn dequantize_parallel<T: Element>(ty: TensorType, blocks: &[u8], out: &mut 
     Ok(())
 }
 
-/// [`dequantize_parallel`] into new memory.
+/// [`dequantize_parallel`] into new memory. A type with a [row header](TensorType::row_header_bytes) is refused,
+/// since its bytes do not tell where rows start: use [`dequantize_rows_to_vec`].
 pub fn dequantize_to_vec<T: Element>(ty: TensorType, blocks: &[u8]) -> Result<Vec<T>> {
-    let values = (blocks.len() / ty.block_bytes()).saturating_mul(ty.block_len());
+    if ty.row_header_bytes() > 0 {
+        return Err(Cause::RowLengthNeeded(ty).into());
+    }
+    dequantize_rows_to_vec(ty, blocks, ty.block_len())
+}
+
+/// The same for whole rows of `columns` values, of any type.
+pub fn dequantize_rows_to_vec<T: Element>(ty: TensorType, blocks: &[u8], columns: usize) -> Result<Vec<T>> {
+    if !columns.is_multiple_of(ty.block_len()) {
+        return Err(Cause::PartialBlock { ty, row: columns as u64 }.into());
+    }
+    let rows = blocks.len().checked_div(ty.row_bytes(columns)).unwrap_or(0);
+    let values = rows.saturating_mul(columns);
+    if rows * ty.row_bytes(columns) != blocks.len() {
+        return Err(Cause::LengthMismatch { ty, bytes: blocks.len(), values: values as u64 }.into());
+    }
     let mut out = bytemuck::try_zeroed_vec(values).map_err(|()| Cause::OutOfMemory(values))?;
     #[cfg(target_os = "linux")]
     advise_huge_pages(bytemuck::cast_slice_mut(&mut out));

@@ -5,7 +5,7 @@ use std::arch::x86_64::{__m256, _MM_HINT_T0, _mm_prefetch, _mm_sfence, _mm256_st
 use fearless_simd::x86::Avx2;
 use fearless_simd::{Level, f32x8, kernel, prelude::*};
 
-use super::{STAGE, bytes_for};
+use super::STAGE;
 use crate::TensorType;
 
 /// 32 MiB of output. Below that, a caller may well find the values in its last-level cache.
@@ -25,23 +25,22 @@ pub fn decode(level: Level, avx2: Avx2, ty: TensorType, blocks: &[u8], out: &mut
         // A copy this large streams too, and needs no buffer.
         return bytemuck::cast_slice_mut(out).copy_from_slice(blocks);
     }
-    let decoder = ty.format.decoder;
-    let step = bytes_for(ty, STAGE);
+    let step = ty.row_bytes(STAGE);
     let waiting = out.as_ptr().addr() / size_of::<f32>() % LINE;
     let rounds = out.len() / STAGE;
     let mut stage = Stage([0.0; LINE + STAGE]);
 
     // The first and last rounds are written as usual, and overlap the streamed lines.
-    decoder(level, &blocks[..step], &mut out[..STAGE]);
+    ty.decode(level, &blocks[..step], &mut out[..STAGE]);
     stage.0[STAGE..].copy_from_slice(&out[STAGE - LINE..STAGE]);
     for round in 1..rounds {
         stage.0.copy_within(STAGE.., 0);
-        decoder(level, &blocks[round * step..][..step], &mut stage.0[LINE..]);
+        ty.decode(level, &blocks[round * step..][..step], &mut stage.0[LINE..]);
         prefetch(avx2, blocks.get((round + AHEAD) * step..(round + AHEAD + 1) * step).unwrap_or_default());
         stream(avx2, &stage.0[LINE - waiting..][..STAGE], &mut out[round * STAGE - waiting..][..STAGE]);
     }
     fence(avx2);
-    decoder(level, &blocks[(rounds - 1) * step..], &mut out[(rounds - 1) * STAGE..]);
+    ty.decode(level, &blocks[(rounds - 1) * step..], &mut out[(rounds - 1) * STAGE..]);
 }
 
 kernel!(

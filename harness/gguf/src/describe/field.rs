@@ -16,7 +16,11 @@ pub struct Field {
     /// Items in a block.
     pub count: usize,
     pieces: [Option<Piece>; 4],
+    feeder: Option<Feeder>,
 }
+
+/// From a lane to the item that feeds it, if any does, and to which of that item's lanes it is.
+type Feeder = fn(usize) -> Option<(usize, usize)>;
 
 /// What the items of a [`Field`] mean.
 #[derive(Clone, Copy, Debug, strum::Display)]
@@ -106,7 +110,7 @@ impl Piece {
 impl Field {
     /// A field with no bits yet: add them with [`Self::with`].
     pub(crate) const fn new(name: &'static str, kind: Kind, count: usize) -> Self {
-        Self { name, kind, count, pieces: [None; 4] }
+        Self { name, kind, count, pieces: [None; 4], feeder: None }
     }
 
     /// Adds the next higher `bits` of each item.
@@ -117,6 +121,19 @@ impl Field {
         }
         self.pieces[free] = Some(Piece { member, bits, place });
         self
+    }
+
+    /// For items that do not share out the lanes evenly and in order.
+    pub(crate) const fn feeding(self, feeder: Feeder) -> Self {
+        Self { feeder: Some(feeder), ..self }
+    }
+
+    pub(super) fn feeder(&self, block_len: usize, lane: usize) -> Option<(usize, usize)> {
+        match (self.kind, self.feeder) {
+            (Kind::Unused, _) => None,
+            (_, Some(feeder)) => feeder(lane),
+            _ => Some((lane / (block_len / self.count), lane % (block_len / self.count))),
+        }
     }
 
     /// A single float at a byte offset.
@@ -162,7 +179,14 @@ impl Field {
 
     /// Reads an item's bits from a little-endian block.
     pub fn get(&self, block: &[u8], item: usize) -> u64 {
-        self.positions(item).enumerate().map(|(to, from)| u64::from((block[from / 8] >> (from % 8)) & 1) << to).sum()
+        let (mut value, mut width) = (0, 0);
+        for bits in self.pieces().map(|piece| piece.position(item)) {
+            let bytes = block[bits.start / 8..bits.end.div_ceil(8)].iter();
+            let word = bytes.rfold(0, |word, &byte| (word << 8) | u128::from(byte));
+            value |= ((word >> (bits.start % 8)) & ((1 << bits.len()) - 1)) << width;
+            width += bits.len();
+        }
+        value as u64
     }
 
     /// Writes an item's bits into a little-endian block. Bits of `value` beyond its width are ignored.

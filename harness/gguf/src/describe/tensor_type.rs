@@ -1,24 +1,10 @@
 //! A handle on one number format.
 
 use std::fmt;
+use std::sync::OnceLock;
 
-use super::{Field, Kind};
-use crate::decode::Decoder;
+use super::{BigEndian, Expr, Field, Format, Kind, Table, formula};
 use crate::{Cause, Result};
-
-/// The one description of a number format. Each file in `formats/` holds one.
-pub(crate) struct Format {
-    pub id: u32,
-    pub block_len: usize,
-    pub block_bytes: usize,
-    /// Every bit of a block belongs to exactly one field.
-    pub fields: &'static [Field],
-    /// A value in terms of the fields.
-    pub formula: &'static str,
-    /// Whether big-endian files have an agreed layout: each number wider than a byte is reversed.
-    pub big_endian: bool,
-    pub decoder: Decoder,
-}
 
 /// A ggml tensor type, such as [`TensorType::Q4_K`]. Plain types have blocks of one value.
 #[derive(Clone, Copy)]
@@ -73,6 +59,52 @@ impl TensorType {
         self.format.formula
     }
 
+    /// The [`formula`](Self::formula) as a tree.
+    pub fn expression(self) -> &'static Expr {
+        static TREES: [OnceLock<Expr>; TensorType::ALL.len()] = [const { OnceLock::new() }; _];
+        let index = Self::ALL.iter().position(|&ty| ty == self).expect("every type is listed");
+        TREES[index].get_or_init(|| {
+            formula::parse(self.format).unwrap_or_else(|mistake| panic!("the formula of {self} is wrong: {mistake}"))
+        })
+    }
+
+    /// The codebooks that the formula names.
+    pub const fn codebooks(self) -> &'static [Table] {
+        self.format.codebooks
+    }
+
+    /// The item of a field that feeds a lane, which is a value's place in its block; 0 if none [does](Self::feeds).
+    pub fn item_of(self, field: &Field, lane: usize) -> usize {
+        field.feeder(self.block_len(), lane).map_or(0, |(item, _)| item)
+    }
+
+    /// Whether a field has any part in a lane. Most feed every lane, but TQ1_0's two fields of trits share them out.
+    pub fn feeds(self, field: &Field, lane: usize) -> bool {
+        field.feeder(self.block_len(), lane).is_some()
+    }
+
+    /// The fork, or other reference, that defines this type, if ggml does not have it and will not load it.
+    pub const fn fork(self) -> Option<&'static str> {
+        self.format.fork
+    }
+
+    /// Decodes a row, or for a type with no row header any whole blocks. The lengths have been checked.
+    #[inline]
+    pub(crate) fn decode(self, level: fearless_simd::Level, bytes: &[u8], out: &mut [f32]) {
+        match self.format.decoder {
+            Some(decoder) => decoder(level, bytes, out),
+            None => self.decode_by_formula(bytes, out),
+        }
+    }
+
+    #[cold]
+    fn decode_by_formula(self, bytes: &[u8], out: &mut [f32]) {
+        let (tree, blocks) = (self.expression(), self.to_standalone(bytes, out.len()));
+        for (block, out) in blocks.chunks_exact(self.standalone_bytes()).zip(out.chunks_exact_mut(self.block_len())) {
+            out.iter_mut().enumerate().for_each(|(lane, value)| *value = tree.value(block, lane));
+        }
+    }
+
     /// Whether ggml computes with this type as `f32`. The integer types and F64 it keeps as they are;
     /// [`dequantize`](crate::dequantize) rounds those to the nearest `f32`.
     pub fn decodes_to_f32(self) -> bool {
@@ -85,13 +117,15 @@ impl TensorType {
 
     /// Turns big-endian blocks into little-endian ones, or back.
     pub fn swap_byte_order(self, blocks: &mut [u8]) -> Result<()> {
-        if !self.format.big_endian {
-            return Err(Cause::BigEndianUndefined(self).into());
-        }
-        for field in self.fields().iter().filter(|field| field.bits() > 8) {
-            let bytes = field.bytes();
+        let word = match &self.format.big_endian {
+            BigEndian::Undefined => return Err(Cause::BigEndianUndefined(self).into()),
+            BigEndian::WideItems => None,
+            BigEndian::WideItemsAnd(word) => Some((word.clone(), word.len())),
+        };
+        let wide = self.fields().iter().filter(|field| field.bits() > 8);
+        for (bytes, width) in wide.map(|field| (field.bytes(), field.bits() / 8)).chain(word) {
             for block in blocks.chunks_exact_mut(self.block_bytes()) {
-                block[bytes.clone()].chunks_exact_mut(field.bits() / 8).for_each(<[u8]>::reverse);
+                block[bytes.clone()].chunks_exact_mut(width).for_each(<[u8]>::reverse);
             }
         }
         Ok(())

@@ -8,8 +8,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 2,
     fields: &[Field::float("x", Kind::Value(&BF16), 0)],
     formula: "x",
-    big_endian: true,
+    big_endian: BigEndian::WideItems,
     decoder: by_row!(decode),
+    ..Format::DEFAULT
 };
 
 const BF16: Float = Float::signed("bf16", 8, 7, |bits| f32::from_bits((bits as u32) << 16).into());

@@ -8,8 +8,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 8,
     fields: &[Field::float("x", Kind::Value(&Float::signed("f64", 11, 52, f64::from_bits)), 0)],
     formula: "x",
-    big_endian: true,
+    big_endian: BigEndian::WideItems,
     decoder: by_row!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

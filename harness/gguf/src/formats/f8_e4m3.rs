@@ -8,8 +8,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 1,
     fields: &[Field::float("x", Kind::Value(&E4M3), 0)],
     formula: "x",
-    big_endian: true,
+    big_endian: BigEndian::WideItems,
     decoder: by_row!(decode),
+    ..Format::DEFAULT
 };
 
 const E4M3: Float = Float::signed("e4m3", 4, 3, |bits| match bits & 0x7F {

@@ -8,8 +8,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 1,
     fields: &[Field::integer(8)],
     formula: "x",
-    big_endian: true,
+    big_endian: BigEndian::WideItems,
     decoder: by_row!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

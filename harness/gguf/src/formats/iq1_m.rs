@@ -18,9 +18,10 @@ pub(super) static FORMAT: Format = Format {
             .with("scales", 4, at(|_| 8 * 53 + 4))
             .with("scales", 4, at(|_| 8 * 55 + 4)),
     ],
-    formula: "(d * (2 * sc + 1)) * (iq1s_grid[i] + (-0.125 if down, else 0.125))",
-    big_endian: false,
+    formula: "(d * (2 * sc + 1)) * (iq1s_grid[i] + 0.125 * sign(down))",
+    codebooks: &[codebook!("iq1s_grid", 8)],
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

@@ -17,9 +17,10 @@ pub(super) static FORMAT: Format = Format {
         Field::new("sc", Kind::SubScale, 8).with("qh", 3, at(|i| 8 * 34 + i * 16 + 12)),
         Field::new("down", Kind::Signs, 8).with("qh", 1, at(|i| 8 * 34 + i * 16 + 15)),
     ],
-    formula: "(d * (2 * sc + 1)) * (iq1s_grid[i] + (-0.125 if down, else 0.125))",
-    big_endian: false,
+    formula: "(d * (2 * sc + 1)) * (iq1s_grid[i] + 0.125 * sign(down))",
+    codebooks: &[codebook!("iq1s_grid", 8)],
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 /// The shifted codebook in eighths, which makes it integers: 2048 entries shifted up, then the same shifted down.

@@ -13,9 +13,10 @@ pub(super) static FORMAT: Format = Format {
         Field::new("signs", Kind::Signs, 32).with("qs", 8, packed(34)),
         Field::new("sc", Kind::SubScale, 16).with("scales", 4, packed(74)),
     ],
-    formula: "(d * (0.5 + sc) * 0.25) * iq2s_grid[i] * sign",
-    big_endian: false,
+    formula: "(d * (0.5 + sc) * 0.25) * iq2s_grid[i] * sign(signs)",
+    codebooks: &[codebook!("iq2s_grid", 8)],
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 static GRID: Eights<1024> = Eights::new(include_bytes!("codebooks/iq2s_grid.bin"));

@@ -13,9 +13,10 @@ pub(super) static FORMAT: Format = Format {
         Field::new("signs", Kind::Signs, 32).with("qs", 7, at(|i| 25 + i * 16)),
         Field::new("sc", Kind::SubScale, 16).with("scales", 4, packed(66)),
     ],
-    formula: "(d * (0.5 + sc) * 0.25) * iq2xs_grid[i] * sign; an eighth sign bit makes the parity even",
-    big_endian: false,
+    formula: "(d * (0.5 + sc) * 0.25) * iq2xs_grid[i] * even_sign(signs)",
+    codebooks: &[codebook!("iq2xs_grid", 8)],
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 static GRID: Eights<512> = Eights::new(include_bytes!("codebooks/iq2xs_grid.bin"));

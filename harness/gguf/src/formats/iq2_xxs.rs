@@ -13,9 +13,10 @@ pub(super) static FORMAT: Format = Format {
         Field::new("signs", Kind::Signs, 32).with("qs", 7, at(|i| 48 + i / 4 * 64 + i % 4 * 7)),
         Field::new("sc", Kind::SubScale, 8).with("qs", 4, at(|i| 76 + i * 64)),
     ],
-    formula: "(d * (0.5 + sc) * 0.25) * iq2xxs_grid[i] * sign; an eighth sign bit makes the parity even",
-    big_endian: false,
+    formula: "(d * (0.5 + sc) * 0.25) * iq2xxs_grid[i] * even_sign(signs)",
+    codebooks: &[codebook!("iq2xxs_grid", 8)],
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 static GRID: Eights<256> = Eights::new(include_bytes!("codebooks/iq2xxs_grid.bin"));

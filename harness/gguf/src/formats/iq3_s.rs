@@ -13,9 +13,10 @@ pub(super) static FORMAT: Format = Format {
         Field::new("signs", Kind::Signs, 32).with("signs", 8, packed(74)),
         Field::new("sc", Kind::SubScale, 8).with("scales", 4, packed(106)),
     ],
-    formula: "(d * (1 + 2 * sc)) * iq3s_grid[i] * sign",
-    big_endian: false,
+    formula: "(d * (1 + 2 * sc)) * iq3s_grid[i] * sign(signs)",
+    codebooks: &[codebook!("iq3s_grid", 4)],
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 static GRID: Fours<512> = Fours::new(include_bytes!("codebooks/iq3s_grid.bin"));

@@ -13,9 +13,10 @@ pub(super) static FORMAT: Format = Format {
         Field::new("signs", Kind::Signs, 32).with("qs", 7, at(|i| 8 * 66 + i / 4 * 32 + i % 4 * 7)),
         Field::new("sc", Kind::SubScale, 8).with("qs", 4, at(|i| 8 * 66 + i * 32 + 28)),
     ],
-    formula: "(d * (0.5 + sc) * 0.5) * iq3xxs_grid[i] * sign; an eighth sign bit makes the parity even",
-    big_endian: false,
+    formula: "(d * (0.5 + sc) * 0.5) * iq3xxs_grid[i] * even_sign(signs)",
+    codebooks: &[codebook!("iq3xxs_grid", 4)],
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 static GRID: Fours<256> = Fours::new(include_bytes!("codebooks/iq3xxs_grid.bin"));

@@ -8,8 +8,10 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 18,
     fields: &[Field::scale(0), Field::new("q", Kind::Code, 32).with("qs", 4, planes(2, 16))],
     formula: "d * kvalues_iq4nl[q]",
-    big_endian: false,
+    codebooks: &[codebook!("kvalues_iq4nl", 1)],
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 pub(super) const LEVELS: Codebook = Codebook::new(include_bytes!("codebooks/kvalues_iq4nl.bin"));

@@ -13,8 +13,10 @@ pub(super) static FORMAT: Format = Format {
         Field::new("q", Kind::Code, 256).with("qs", 4, planes(8, 16)),
     ],
     formula: "(d * (sc - 32)) * kvalues_iq4nl[q]",
-    big_endian: false,
+    codebooks: &[codebook!("kvalues_iq4nl", 1)],
+    big_endian: BigEndian::WideItemsAnd(2..4),
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

@@ -6,7 +6,7 @@ mod grid;
 mod prelude {
     pub(super) use crate::decode::lanes::*;
     pub(super) use crate::decode::loops::{by_block, by_row};
-    pub(super) use crate::describe::{Field, Float, Format, Kind, at, packed, planes};
+    pub(super) use crate::describe::{BigEndian, Field, Float, Format, Kind, at, codebook, packed, planes};
 }
 
 use crate::TensorType;

@@ -10,8 +10,10 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 17,
     fields: &[Field::float("e", Kind::Scale(&E8M0), 0), Field::new("q", Kind::Code, 32).with("qs", 4, planes(1, 16))],
     formula: "kvalues_fp4[q] * (e / 2)",
-    big_endian: true,
+    codebooks: &[codebook!("kvalues_fp4", 1)],
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 const E8M0: Float = Float {

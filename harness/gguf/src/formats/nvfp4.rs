@@ -14,8 +14,10 @@ pub(super) static FORMAT: Format = Format {
         Field::new("q", Kind::Code, 64).with("qs", 4, planes(4, 8)),
     ],
     formula: "kvalues_fp4[q] * (d / 2)",
-    big_endian: true,
+    codebooks: &[codebook!("kvalues_fp4", 1)],
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 const UE4M3: Float = Float {

@@ -7,9 +7,10 @@ pub(super) static FORMAT: Format = Format {
     block_len: 128,
     block_bytes: 18,
     fields: &[Field::scale(0), Field::new("q", Kind::Code, 128).with("qs", 1, packed(2))],
-    formula: "d if q is 1, else -d",
-    big_endian: false,
+    formula: "d * (2 * q - 1)",
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

@@ -8,8 +8,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 18,
     fields: &[Field::scale(0), Field::new("q", Kind::Code, 64).with("qs", 2, packed(2))],
     formula: "(q - 1) * d",
-    big_endian: false,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

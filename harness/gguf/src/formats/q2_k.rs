@@ -14,8 +14,9 @@ pub(super) static FORMAT: Format = Format {
         Field::min("dmin", 82),
     ],
     formula: "(d * sc) * q - dmin * m",
-    big_endian: false,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 const SUB_SCALES: Levels = Levels::linear(4, 0);

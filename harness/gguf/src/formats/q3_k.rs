@@ -12,8 +12,9 @@ pub(super) static FORMAT: Format = Format {
         Field::scale(108),
     ],
     formula: "(d * (sc - 32)) * (q - 4)",
-    big_endian: false,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

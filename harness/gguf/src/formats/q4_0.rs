@@ -8,8 +8,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 18,
     fields: &[Field::scale(0), Field::new("q", Kind::Code, 32).with("qs", 4, planes(2, 16))],
     formula: "(q - 8) * d",
-    big_endian: true,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 const LEVELS: Levels = Levels::linear(4, -8);

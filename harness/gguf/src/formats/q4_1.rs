@@ -8,8 +8,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 20,
     fields: &[Field::scale(0), Field::min("m", 2), Field::new("q", Kind::Code, 32).with("qs", 4, planes(4, 16))],
     formula: "q * d + m",
-    big_endian: false,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 const LEVELS: Levels = Levels::linear(4, 0);

@@ -14,8 +14,9 @@ pub(super) static FORMAT: Format = Format {
         Field::new("q", Kind::Code, 256).with("qs", 4, planes(16, 32)),
     ],
     formula: "(d * sc) * q - dmin * m",
-    big_endian: true,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 // The first four scales and the first four mins have a byte each. The other eight have a nibble each in the

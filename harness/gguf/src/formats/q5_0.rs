@@ -8,8 +8,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 22,
     fields: &[Field::scale(0), Field::new("q", Kind::Code, 32).with("qs", 4, planes(6, 16)).with("qh", 1, packed(2))],
     formula: "(q - 16) * d",
-    big_endian: false,
+    big_endian: BigEndian::WideItemsAnd(2..6),
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

@@ -13,8 +13,9 @@ pub(super) static FORMAT: Format = Format {
         Field::new("q", Kind::Code, 32).with("qs", 4, planes(8, 16)).with("qh", 1, packed(4)),
     ],
     formula: "q * d + m",
-    big_endian: false,
+    big_endian: BigEndian::WideItemsAnd(4..8),
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

@@ -15,8 +15,9 @@ pub(super) static FORMAT: Format = Format {
         Field::new("q", Kind::Code, 256).with("qs", 4, planes(48, 32)).with("qh", 1, planes(16, 32)),
     ],
     formula: "(d * sc) * q - dmin * m",
-    big_endian: false,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

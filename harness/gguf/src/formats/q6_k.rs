@@ -12,8 +12,9 @@ pub(super) static FORMAT: Format = Format {
         Field::scale(208),
     ],
     formula: "(d * i8(sc)) * (q - 32)",
-    big_endian: true,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

@@ -8,8 +8,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 34,
     fields: &[Field::scale(0), Field::new("q", Kind::Code, 32).with("qs", 8, packed(2))],
     formula: "i8(q) * d",
-    big_endian: true,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

@@ -12,8 +12,8 @@ pub(super) static FORMAT: Format = Format {
         Field::new("q", Kind::Code, 32).with("qs", 8, packed(4)),
     ],
     formula: "i8(q) * d",
-    big_endian: false,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

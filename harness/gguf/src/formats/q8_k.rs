@@ -12,8 +12,8 @@ pub(super) static FORMAT: Format = Format {
         Field::new("bsums", Kind::Unused, 16).with("bsums", 16, packed(260)),
     ],
     formula: "d * i8(q)",
-    big_endian: false,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

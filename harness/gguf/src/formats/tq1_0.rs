@@ -10,13 +10,20 @@ pub(super) static FORMAT: Format = Format {
     block_len: 256,
     block_bytes: 54,
     fields: &[
-        Field::new("qs", Kind::Trits, 48).with("qs", 8, packed(0)),
-        Field::new("qh", Kind::Trits, 4).with("qh", 8, packed(48)),
+        Field::new("qs", Kind::Trits, 48).with("qs", 8, packed(0)).feeding(|lane| match lane {
+            ..160 => Some((lane % 32, lane / 32)),
+            160..240 => Some((32 + lane % 16, (lane - 160) / 16)),
+            _ => None,
+        }),
+        Field::new("qh", Kind::Trits, 4)
+            .with("qh", 8, packed(48))
+            .feeding(|lane| Some((lane % 4, lane.checked_sub(240)? / 4))),
         Field::scale(52),
     ],
-    formula: "((byte * 3^digit % 256) * 3 / 256 - 1) * d",
-    big_endian: false,
+    formula: "(trit(qs) + trit(qh) - 1) * d",
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 #[inline(always)]

@@ -9,8 +9,9 @@ pub(super) static FORMAT: Format = Format {
     block_bytes: 66,
     fields: &[Field::new("q", Kind::Code, 256).with("qs", 2, planes(0, 32)), Field::scale(64)],
     formula: "(q - 1) * d",
-    big_endian: false,
+    big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    ..Format::DEFAULT
 };
 
 const LEVELS: Levels = Levels::linear(2, -1);

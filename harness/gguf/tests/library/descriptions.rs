@@ -1,6 +1,8 @@
 //! A format's fields say what its kernel does, since the corpus and the reports are built on them.
 
-use gguf_exact::{Kind, TensorType, dequantize_to_vec};
+use std::collections::BTreeSet;
+
+use gguf_exact::{TensorType, dequantize};
 
 use crate::{bits, noise};
 
@@ -10,42 +12,59 @@ fn every_bit_of_a_block_belongs_to_one_field() {
         let mut owned: Vec<_> =
             ty.fields().iter().flat_map(|it| (0..it.count).flat_map(|item| it.positions(item))).collect();
         owned.sort_unstable();
-        assert!(owned.iter().copied().eq(0..8 * ty.block_bytes()), "{ty}: the fields overlap or leave a gap");
+        assert!(owned.iter().copied().eq(0..8 * ty.standalone_bytes()), "{ty}: the fields overlap or leave a gap");
     }
 }
 
 #[test]
-fn an_item_changes_only_its_own_share_of_the_values() {
-    for &ty in TensorType::ALL.iter().filter(|ty| ty.block_len() > 1) {
-        for field in ty.fields().iter().filter(|field| !matches!(field.kind, Kind::Trits)) {
-            for item in 0..field.count {
-                let mut shares = std::collections::BTreeSet::new();
-                for seed in 1..12 {
-                    let mut block = noise(1000 * seed, ty.block_bytes());
-                    let before = bits(&dequantize_to_vec(ty, &block).unwrap());
-                    let flipped = !field.get(&block, item);
-                    field.set(&mut block, item, flipped);
-                    let after = bits(&dequantize_to_vec(ty, &block).unwrap());
-                    let changed = (0..ty.block_len()).filter(|&lane| before[lane] != after[lane]);
-                    shares.extend(changed.map(|lane| lane * field.count / ty.block_len()));
-                }
-                let expected = if matches!(field.kind, Kind::Unused) { vec![] } else { vec![item] };
-                assert_eq!(Vec::from_iter(shares), expected, "{ty}: the kernel and `{}` disagree", field.name);
-            }
+fn the_formula_gives_the_bits_that_the_kernel_does() {
+    for &ty in TensorType::ALL {
+        // Enough to meet every entry of the largest codebook, and every byte that is a scale.
+        let count = if ty.block_len() == 1 { 1 << 16 } else { 2048 };
+        let blocks = noise(0, count * ty.standalone_bytes());
+        let mut decoded = vec![0.0; count * ty.block_len()];
+        dequantize(ty, &blocks, &mut decoded).unwrap();
+        let tree = ty.expression();
+        for (block, decoded) in blocks.chunks(ty.standalone_bytes()).zip(decoded.chunks(ty.block_len())) {
+            let described: Vec<_> = (0..ty.block_len()).map(|lane| tree.value(block, lane)).collect();
+            assert_eq!(bits(&described), bits(decoded), "{ty}: the formula and the kernel disagree on {block:02x?}");
         }
     }
 }
 
 #[test]
-fn a_plain_float_is_described_as_it_is_decoded() {
-    for &ty in TensorType::ALL {
-        let [field] = ty.fields() else { continue };
-        let Some(float) = field.kind.float() else { continue };
-        let bytes = noise(0, 4096 * ty.block_bytes());
-        let described: Vec<_> =
-            bytes.chunks(ty.block_bytes()).map(|it| (float.value)(field.get(it, 0)) as f32).collect();
-        assert_eq!(bits(&described), bits(&dequantize_to_vec(ty, &bytes).unwrap()), "{ty}");
+fn an_item_changes_just_the_lanes_that_it_feeds() {
+    for &ty in TensorType::ALL.iter().filter(|ty| ty.block_len() > 1) {
+        let decode = |block: &[u8]| {
+            let mut out = vec![0.0; ty.block_len()];
+            dequantize(ty, block, &mut out).unwrap();
+            bits(&out)
+        };
+        for (field, item) in ty.fields().iter().flat_map(|field| (0..field.count).map(move |item| (field, item))) {
+            let mut changed = BTreeSet::new();
+            for seed in 1..40 {
+                let mut block = noise(1000 * seed, ty.standalone_bytes());
+                let before = decode(&block);
+                field.set(&mut block, item, seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 29);
+                let after = decode(&block);
+                changed.extend((0..ty.block_len()).filter(|&lane| before[lane] != after[lane]));
+            }
+            let fed = (0..ty.block_len()).filter(|&lane| ty.feeds(field, lane) && ty.item_of(field, lane) == item);
+            assert_eq!(changed, fed.collect(), "{ty}: the kernel and `{}[{item}]` disagree", field.name);
+        }
     }
+}
+
+#[test]
+fn big_endian_blocks_have_the_words_reversed_that_gguf_py_reverses() {
+    let swapped = |ty: TensorType| {
+        let mut block: Vec<u8> = (0..ty.block_bytes() as u8).collect();
+        ty.swap_byte_order(&mut block).map(|()| block[..10].to_vec()).ok()
+    };
+    assert_eq!(swapped(TensorType::Q5_0).unwrap(), [1, 0, 5, 4, 3, 2, 6, 7, 8, 9]);
+    assert_eq!(swapped(TensorType::Q5_1).unwrap(), [1, 0, 3, 2, 7, 6, 5, 4, 8, 9]);
+    assert_eq!(swapped(TensorType::IQ4_XS).unwrap(), [1, 0, 3, 2, 4, 5, 6, 7, 8, 9]);
+    assert_eq!(swapped(TensorType::IQ2_XXS), None);
 }
 
 #[test]
