@@ -31,6 +31,8 @@ pub struct Case {
     pub ty: Option<TensorType>,
     /// A plain case with the same metadata and tensors, which says what is right where no reference can.
     pub twin: Option<&'static str>,
+    /// Its `general.alignment`, if that is the one key in which it differs from its twin.
+    pub own_alignment: Option<u32>,
     /// If it is a shard, the cases of the whole set, in order.
     pub shards: &'static [&'static str],
     /// Whether the fault is in the tensor data, so that a reader of headers alone cannot see it.
@@ -95,6 +97,7 @@ impl Case {
             ours: Ours::Opens(&[]),
             ty: None,
             twin: None,
+            own_alignment: None,
             shards: &[],
             fault_is_in_data: false,
             source,

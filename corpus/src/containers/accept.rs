@@ -1,6 +1,9 @@
 //! Files that every reader must accept.
 
+use gguf_exact::WarningKind::UnalignedData;
+
 use super::*;
+use crate::Ours::Opens;
 
 const SHARDS: &[&str] = &["accept/split-00001-of-00003", "accept/split-00002-of-00003", "accept/split-00003-of-00003"];
 const MULTI_BYTE: &str = "na\u{EF}ve \u{2581}\u{65E5}\u{672C}\u{8A9E} \u{1F999}";
@@ -128,7 +131,9 @@ fn offsets() -> Vec<Case> {
             offset != header_end.next_multiple_of(32)
         };
         let bytes = (1..64).map(sized).find(moves).expect("some length moves the data");
-        accept(&format!("alignment-{alignment}"), "The key moves the data from where 32 would put it.", bytes)
+        let why = "The key moves the data from where 32 would put it.";
+        let ours = Opens(if alignment < 32 { &[UnalignedData] } else { &[] });
+        Case { ours, ..accept(&format!("alignment-{alignment}"), why, bytes) }
     };
     let ends_at = |remainder| {
         let sized = |length| file(|w| w.key("test.filler", "x".repeat(length).as_str().into()));

@@ -64,6 +64,8 @@ fn encodings() -> Vec<Case> {
 
 fn keys() -> Vec<Case> {
     let key = |key: &[u8]| file(|w| w.key(key, Value::U32(64)));
+    // An alignment of 64 would move this header's data on by 32 bytes, and there are 32 more for it to find.
+    let with_nul = [key(&[&b"general.alignment\0"[..], &[b'x'; 32]].concat()), f32_data("more", 8)].concat();
     vec![
         disputed(
             "key-upper-case",
@@ -79,12 +81,7 @@ fn keys() -> Vec<Case> {
         ),
         disputed("key-invalid-utf8", Opens(&[InvalidUtf8]), "Invalid: keys are ASCII.", key(b"test.\xFF")),
         disputed("key-empty", Refuses("empty-key"), "Invalid: a key has a name.", key(b"")),
-        disputed(
-            "key-with-nul",
-            Refuses("nul-in-key"),
-            "Invalid, and to C this key is the alignment.",
-            key(b"general.alignment\0x"),
-        ),
+        disputed("key-with-nul", Refuses("nul-in-key"), "Invalid, and to C this key is the alignment.", with_nul),
     ]
 }
 
@@ -213,18 +210,22 @@ fn layout() -> Vec<Case> {
     let mut cases = Vec::from([1, 2, 4].map(|alignment| {
         disputed(
             &format!("alignment-{alignment}"),
-            Opens(&[SmallAlignment]),
+            Opens(&[SmallAlignment, UnalignedData]),
             "Invalid: not a multiple of 8.",
             aligned(alignment),
         )
     }));
     cases.extend([
-        disputed(
-            "alignment-24",
-            Refuses("alignment-value"),
-            "Valid, but not a power of two, so readers pad it differently.",
-            aligned(24),
-        ),
+        Case {
+            twin: Some("disputed/alignment-4"),
+            own_alignment: Some(24),
+            ..disputed(
+                "alignment-24",
+                Refuses("alignment-value"),
+                "Valid, but not a power of two, so readers that pad with a mask misread it.",
+                aligned(24),
+            )
+        },
         disputed("padding-not-zero", Opens(&[NonzeroPadding]), "Invalid: the header's padding is zeros.", dirty_header),
         disputed(
             "padding-not-zero-in-data",
@@ -237,6 +238,12 @@ fn layout() -> Vec<Case> {
             Opens(&[MissingPadding]),
             "Valid: the file ends with the last value.",
             cut_short(file(|w| w), 4),
+        ),
+        disputed(
+            "padding-missing-after-header",
+            Opens(&[UnpaddedHeader]),
+            "Invalid, though no data is lost: the only tensor is empty.",
+            cut_behind(bare(|w| w.f32("empty", &[0])), "empty", 4 + 8 + 4 + 8),
         ),
         disputed(
             "data-with-gap",

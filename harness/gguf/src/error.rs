@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString};
 
-use crate::{MAX_DIMS, MAX_NESTING, TensorType, ValueType};
+use crate::container::forks;
+use crate::{Escaped, Geometry, MAX_DIMS, MAX_NESTING, TensorType, ValueType};
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -73,6 +74,11 @@ pub enum Cause {
     DamagedHeader,
     #[error("type id {0} is unknown")]
     UnknownTensorType(u32),
+    #[error(
+        "its id is that of {ty}, which has {} values in {} bytes, but the file's offsets fit the blocks of {}, with {} in {}",
+        ty.block_len(), ty.block_bytes(), found.owner, found.block_len, found.block_bytes
+    )]
+    OtherGeometry { ty: TensorType, found: &'static Geometry },
     #[error("{0} has no defined big-endian layout")]
     BigEndianUndefined(TensorType),
     #[error("{bytes} bytes and {values} values are not the same whole number of {ty} blocks, which hold {} values in {} bytes", ty.block_len(), ty.block_bytes())]
@@ -122,6 +128,14 @@ impl Error {
         self.0.offset
     }
 
+    /// Whether the bytes end too soon, so that more of the file may put it right.
+    pub fn is_cut_short(&self) -> bool {
+        matches!(
+            self.cause(),
+            Cause::TruncatedHeader { .. } | Cause::CountTooLarge { .. } | Cause::TruncatedData { .. }
+        )
+    }
+
     pub(crate) fn in_file(mut self, path: Option<&Path>) -> Self {
         self.0.path = path.map(Path::to_owned);
         self
@@ -139,26 +153,14 @@ impl Error {
 
     /// Says so if forks give this type id another meaning, which is then the likely cause.
     pub(crate) fn with_type_id(mut self, id: u32) -> Self {
-        let other_use = match id {
-            4 => "was Q4_2, which ggml removed, and Ollama once used it for MXFP4",
-            5 => "was Q4_3, which ggml removed",
-            31..=33 => "was a repacked Q4_0, which ggml removed",
-            36 => "was a repacked IQ4_NL, which ggml removed, and BitNet uses it for I2_S",
-            37 | 38 => "was a repacked IQ4_NL, which ggml removed",
-            42 => "is also used by an early Prism fork, for blocks of 128 values",
-            43..=47 => "is used by TurboQuant forks for types of their own",
-            133.. => "is in the range that the ik_llama.cpp fork uses",
-            _ => return self,
-        };
-        self.0.fork = Some(format!("id {id} {other_use}"));
+        self.0.fork = forks::other_use(id).map(|other_use| format!("id {id} {other_use}"));
         self
     }
 }
 
 /// A name from a file, escaped, and cut short because a corrupt length can make it gigabytes long.
 pub(crate) fn quoted(name: &BStr) -> String {
-    const SHOWN: usize = 128;
-    if name.len() > SHOWN { format!("{:?}...", &name[..SHOWN]) } else { format!("{name:?}") }
+    Escaped::new(name).cut(128).quoted().to_string()
 }
 
 impl From<Cause> for Error {
@@ -176,7 +178,7 @@ impl From<std::io::Error> for Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Located { cause, path, offset, item, fork } = &*self.0;
-        let path = path.as_ref().map(|path| path.display().to_string());
+        let path = path.as_ref().map(|path| Escaped::path(path).to_string());
         let offset = offset.map(|offset| format!("byte {offset}"));
         for place in [&path, &offset, item].into_iter().flatten() {
             write!(f, "{place}: ")?;

@@ -41,15 +41,17 @@ fn a_refusal_names_a_byte_and_takes_little_memory() {
 #[test]
 fn each_warning_says_truly_which_reference_refuses_the_file() {
     let (records, cases) = (Records::built_in(), ggufcheck_corpus::cases());
-    for &kind in WarningKind::VARIANTS {
-        let with_it: Vec<_> =
-            cases.iter().filter(|case| matches!(case.ours, Ours::Opens(&[it]) if it == kind)).collect();
-        assert!(!with_it.is_empty(), "no case has the warning {kind}");
-        for case in with_it {
-            let refuses = |reference| records.record(reference, &case.name).unwrap().dump.contents().is_none();
-            assert_eq!(Reference::ALL.map(refuses), [kind.ggml_refuses(), kind.gguf_py_refuses()], "{}", case.name);
-        }
+    let mut seen = Vec::<WarningKind>::new();
+    for case in &cases {
+        let Ours::Opens(kinds @ [_, ..]) = case.ours else { continue };
+        let refuses = |reference| records.record(reference, &case.name).unwrap().dump.contents().is_none();
+        let said = [WarningKind::ggml_refuses, WarningKind::gguf_py_refuses].map(|it| kinds.iter().copied().any(it));
+        assert_eq!(Reference::ALL.map(refuses), said, "{}", case.name);
+        seen.extend(kinds);
     }
+    // These need gigabytes, a fork's blocks or llama.cpp's loader, and the library's own tests have them.
+    let unseen = WarningKind::VARIANTS.iter().filter(|kind| !seen.contains(kind)).map(WarningKind::to_string);
+    assert!(unseen.eq(["huge-value", "other-geometry", "split-key", "stale-split-key"]));
 }
 
 #[test]

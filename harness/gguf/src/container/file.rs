@@ -1,20 +1,20 @@
 //! One GGUF file.
 
-use std::fs::File;
-use std::io;
+use std::marker::PhantomData;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use bstr::BStr;
-use memmap2::Mmap;
 
+use super::bytes::Bytes;
 use super::header::Header;
 use super::{Encoding, Tensor, Value, Warning, warning};
 use crate::{Cause, Error, Result};
 
 /// One GGUF file, checked on opening. Keys, values and tensors borrow from its bytes.
 pub struct Gguf {
-    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
+    pub(super) bytes: Bytes,
     path: Option<PathBuf>,
     pub(super) header: Header,
     /// False if damage leaves it open which bytes belong to which tensor.
@@ -35,17 +35,31 @@ impl Gguf {
     /// cannot be read at all or is not GGUF.
     pub fn open_partial(path: impl AsRef<Path>) -> Result<(Self, Option<Error>)> {
         let path = path.as_ref();
-        let map = map(path).map_err(|error| Error::from(error).in_file(Some(path)))?;
-        Self::parse(Box::new(map), Some(path))
+        let map = Bytes::map(path).map_err(|error| Error::from(error).in_file(Some(path)))?;
+        Self::parse(map, Some(path))
     }
 
     /// Reads a file that is already in memory.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
-        whole(Self::parse(Box::new(bytes), None)?)
+        whole(Self::parse(Bytes::InMemory(Box::new(bytes)), None)?)
     }
 
-    fn parse(bytes: Box<dyn AsRef<[u8]> + Send + Sync>, path: Option<&Path>) -> Result<(Self, Option<Error>)> {
-        let file = (*bytes).as_ref();
+    /// Reads a file from borrowed bytes, with no copy.
+    pub fn from_slice(bytes: &[u8]) -> Result<GgufRef<'_>> {
+        whole(GgufRef::parse(bytes)?)
+    }
+
+    /// Reads the header from the first bytes of a file. Tensors that are not within them have no data.
+    ///
+    /// If the header is not all there, the error [says so](Error::is_cut_short): try again with more.
+    pub fn from_prefix(bytes: &[u8]) -> Result<GgufRef<'_>> {
+        let (file, damage) = GgufRef::parse(bytes)?;
+        let damage = damage.filter(|_| !file.layout_is_sound);
+        whole((file, damage))
+    }
+
+    fn parse(bytes: Bytes, path: Option<&Path>) -> Result<(Self, Option<Error>)> {
+        let file = bytes.get();
         let mut header = Header::start(file).map_err(|error| error.in_file(path))?;
         let damage = header.finish(file).err().map(|error| error.in_file(path));
         let layout_is_sound = matches!(damage.as_ref().map(Error::cause), None | Some(Cause::TruncatedData { .. }));
@@ -60,7 +74,7 @@ impl Gguf {
 
     /// The whole file.
     pub fn bytes(&self) -> &[u8] {
-        (*self.bytes).as_ref()
+        self.bytes.get()
     }
 
     /// The version and byte order.
@@ -76,6 +90,11 @@ impl Gguf {
     /// Where the tensor data starts; 0 if [`Self::open_partial`] could not reach the end of the header.
     pub fn data_offset(&self) -> u64 {
         self.header.data_offset()
+    }
+
+    /// Where the tensor table ends, before any padding; `None` if [`Self::open_partial`] could not read that far.
+    pub fn header_len(&self) -> Option<u64> {
+        self.header.end.map(|end| end as u64)
     }
 
     /// The keys and their values, in file order.
@@ -132,17 +151,28 @@ impl std::fmt::Debug for Gguf {
     }
 }
 
+/// A [`Gguf`] that borrows its bytes.
+#[derive(Debug)]
+pub struct GgufRef<'a>(Gguf, PhantomData<&'a [u8]>);
+
+impl<'a> GgufRef<'a> {
+    #[expect(unsafe_code)]
+    fn parse(bytes: &'a [u8]) -> Result<(Self, Option<Error>)> {
+        // SAFETY: the file is only ever lent out, for no longer than `Self` lives, and an error owns its text.
+        let (file, damage) = Gguf::parse(unsafe { Bytes::borrow(bytes) }, None)?;
+        Ok((Self(file, PhantomData), damage))
+    }
+}
+
+impl Deref for GgufRef<'_> {
+    type Target = Gguf;
+
+    fn deref(&self) -> &Gguf {
+        &self.0
+    }
+}
+
 /// Makes damage an error.
 pub(super) fn whole<T>((opened, damage): (T, Option<Error>)) -> Result<T> {
     damage.map_or(Ok(opened), Err)
-}
-
-#[expect(unsafe_code)]
-fn map(path: &Path) -> io::Result<Mmap> {
-    // Opening a pipe would block, and neither a pipe nor a folder can be mapped.
-    if !path.metadata()?.is_file() {
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
-    }
-    // SAFETY: the map is only read, and `open` tells its callers that the file must not change meanwhile.
-    unsafe { Mmap::map(&File::open(path)?) }
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use bstr::BStr;
 
 use super::cursor::{Cursor, Encoding};
+use super::forks::{self, GEOMETRIES, Geometry};
 use super::table::{self, TensorEntry};
 use super::{ALIGNMENT_KEY, DEFAULT_ALIGNMENT, MAGIC, Value, ValueType};
 use crate::{Cause, Result};
@@ -18,6 +19,8 @@ pub(super) struct Header {
     pub tensors: Vec<usize>,
     /// Where the table ends, if it could be read that far.
     pub end: Option<usize>,
+    /// The ids whose blocks, in this file, are not ggml's.
+    geometries: Vec<&'static Geometry>,
 }
 
 impl Header {
@@ -37,7 +40,8 @@ impl Header {
             return Err(Cause::UnknownVersion(version).at(MAGIC.len()));
         }
         let encoding = Encoding { version, big_endian };
-        Ok(Self { encoding, alignment: DEFAULT_ALIGNMENT, keys: Vec::new(), tensors: Vec::new(), end: None })
+        let (keys, tensors, geometries) = Default::default();
+        Ok(Self { encoding, alignment: DEFAULT_ALIGNMENT, keys, tensors, end: None, geometries })
     }
 
     /// Reads the rest. After an error, the header holds all that came before the fault.
@@ -50,8 +54,7 @@ impl Header {
         self.read_keys(&mut cursor, key_count)?;
         // Checked only now, so that the keys of a file that is cut short can still be read.
         let tensor_count = at_tensor_count.count("tensors", length + 4 + 4 + 8)?;
-        self.read_table(&mut cursor, tensor_count)?;
-        self.end = Some(cursor.position());
+        self.read_table(&mut cursor, tensor_count, file)?;
         table::check_layout(self, file)
     }
 
@@ -87,16 +90,26 @@ impl Header {
         ty.skip(cursor, 1, 0)
     }
 
-    fn read_table(&mut self, cursor: &mut Cursor, count: usize) -> Result<()> {
-        let mut seen = HashSet::new();
+    fn read_table(&mut self, cursor: &mut Cursor, count: usize, file: &[u8]) -> Result<()> {
+        let (mut seen, mut has_reused_id) = (HashSet::new(), false);
         for _ in 0..count {
             let entry = TensorEntry::read(cursor)?;
             if !seen.insert(entry.name) {
                 return Err(Cause::DuplicateTensor.at(entry.position).in_tensor(entry.name));
             }
+            has_reused_id |= GEOMETRIES.iter().any(|geometry| geometry.id == entry.type_id);
             self.tensors.push(entry.position);
         }
+        self.end = Some(cursor.position());
+        if has_reused_id {
+            self.geometries = forks::geometries_in(self, file);
+        }
         Ok(())
+    }
+
+    /// The blocks that this id has here, if they are not ggml's.
+    pub fn other_geometry(&self, id: u32) -> Option<&'static Geometry> {
+        self.geometries.iter().copied().find(|geometry| geometry.id == id)
     }
 
     pub fn data_offset(&self) -> u64 {
@@ -112,6 +125,8 @@ impl Header {
 
     /// The table entry that starts at one of [`Self::tensors`].
     pub fn entry_at<'a>(&self, file: &'a [u8], position: usize) -> TensorEntry<'a> {
-        TensorEntry::read(&mut Cursor::new(file, position, self.encoding)).expect("the table is checked on opening")
+        let mut cursor = Cursor::new(file, position, self.encoding);
+        let entry = TensorEntry::read(&mut cursor).expect("the table is checked on opening");
+        TensorEntry { n_bytes: entry.n_bytes.filter(|_| self.other_geometry(entry.type_id).is_none()), ..entry }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bstr::BStr;
 
 use super::file::whole;
-use super::{Gguf, Tensor, Value};
+use super::split::{self, Split};
+use super::{Gguf, Tensor, Value, Warning, warning};
 use crate::error::quoted;
 use crate::{Cause, Error, Result};
 
@@ -17,59 +18,19 @@ pub struct Model {
     shards: Vec<Gguf>,
 }
 
-/// What a shard says of its place in the set.
-#[derive(Clone, Copy, PartialEq)]
-struct Split {
-    /// From 1, as in file names.
-    number: u64,
-    count: u64,
-    tensors: Option<u64>,
-}
-
-impl Split {
-    fn of(file: &Gguf) -> Option<Self> {
-        let integer = |key| u64::try_from(file.get(key)?.as_integer()?).ok();
-        // Merging leaves the keys behind, with a count of 0.
-        let count = integer("split.count").filter(|&count| count > 1)?;
-        let number = integer("split.no").unwrap_or(0).saturating_add(1);
-        Some(Self { number, count, tensors: integer("split.tensors.count") })
+/// Opens the file that is to be this shard.
+fn open_shard(wanted: Split, path: &Path) -> Result<(Gguf, Option<Error>)> {
+    let Split { number, count } = wanted;
+    let (shard, damage) = Gguf::open_partial(path).map_err(|error| match error.cause() {
+        Cause::Io(io) if io.kind() == ErrorKind::NotFound => fault(path, Cause::MissingShard { number, count }),
+        _ => error,
+    })?;
+    let found = Split::of(&shard);
+    if damage.is_none() && found != Some(wanted) {
+        let found = found.map_or("not a shard".into(), |split| split.to_string());
+        return Err(fault(path, Cause::ForeignShard(format!("it should be {wanted}, but is {found}"))));
     }
-
-    fn suffix(self) -> String {
-        format!("-{:05}-of-{:05}.gguf", self.number, self.count)
-    }
-
-    /// The path of the shard that is to be `other`, given the path of this one.
-    fn sibling(self, path: &Path, other: Self) -> Result<PathBuf> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let Self { number, count, .. } = self;
-        match name.strip_suffix(&self.suffix()) {
-            Some(stem) if number <= count => Ok(path.with_file_name(format!("{stem}{}", other.suffix()))),
-            _ => Err(fault(path, Cause::RenamedShard { number, count, suffix: self.suffix() })),
-        }
-    }
-
-    /// Opens the shard that is to be this one.
-    fn open(self, path: &Path) -> Result<(Gguf, Option<Error>)> {
-        let Self { number, count, .. } = self;
-        let (shard, damage) = Gguf::open_partial(path).map_err(|error| match error.cause() {
-            Cause::Io(io) if io.kind() == ErrorKind::NotFound => fault(path, Cause::MissingShard { number, count }),
-            _ => error,
-        })?;
-        let found = Self::of(&shard);
-        if damage.is_none() && found != Some(self) {
-            let found = found.map_or("not a shard".into(), |split| split.to_string());
-            return Err(fault(path, Cause::ForeignShard(format!("it should be {self}, but is {found}"))));
-        }
-        Ok((shard, damage))
-    }
-}
-
-impl std::fmt::Display for Split {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "shard {} of {}", self.number, self.count)?;
-        self.tensors.iter().try_for_each(|tensors| write!(f, " of a model with {tensors} tensors"))
-    }
+    Ok((shard, damage))
 }
 
 fn fault(path: &Path, cause: Cause) -> Error {
@@ -96,8 +57,9 @@ impl Model {
         let (mut shards, mut place) = (Vec::new(), 0);
         for number in (1..=split.count).filter(|&number| number != split.number) {
             let wanted = Split { number, ..split };
-            let Ok(sibling) = split.sibling(path, wanted).map_err(|error| faults.push(error)) else { break };
-            match wanted.open(&sibling) {
+            let sibling = split.sibling(path, wanted);
+            let Ok(sibling) = sibling.map_err(|cause| faults.push(fault(path, cause))) else { break };
+            match open_shard(wanted, &sibling) {
                 Ok((shard, damage)) => {
                     shards.push(shard);
                     place += usize::from(number < split.number);
@@ -112,20 +74,23 @@ impl Model {
         shards.insert(place, file);
         let model = Self { shards };
         if faults.is_empty() {
-            faults.extend(model.check_tensors(path, split).err());
+            faults.extend(model.check_tensors(split.count).err());
         }
         Ok((model, faults))
     }
 
-    fn check_tensors(&self, path: &Path, split: Split) -> Result<()> {
+    fn check_tensors(&self, count: u64) -> Result<()> {
         let mut seen = HashSet::new();
         if let Some(twice) = self.tensors().find(|tensor| !seen.insert(tensor.name())) {
             let reason = format!("an earlier shard also has its tensor {}", quoted(twice.name()));
             return Err(Error::from(Cause::ForeignShard(reason)).in_file(twice.file().path()));
         }
-        if split.tensors.is_some_and(|tensors| tensors != seen.len() as u64) {
-            let reason = format!("it is {split}, but the shards hold {}", seen.len());
-            return Err(fault(path, Cause::ForeignShard(reason)));
+        let first = &self.shards[0];
+        if let Some(tensors) = split::integer(first, split::TENSORS).filter(|&tensors| tensors != seen.len() as u64) {
+            let held = seen.len();
+            let reason =
+                format!("it is shard 1 of {count} of a model with {tensors} tensors, but the shards hold {held}");
+            return Err(Error::from(Cause::ForeignShard(reason)).in_file(first.path()));
         }
         Ok(())
     }
@@ -133,6 +98,14 @@ impl Model {
     /// The files, in order. There is at least one.
     pub fn shards(&self) -> &[Gguf] {
         &self.shards
+    }
+
+    /// What is odd about each shard, and about its place in the set. See [`Gguf::warnings`].
+    pub fn warnings(&self) -> impl Iterator<Item = (&Gguf, Warning)> {
+        self.shards.iter().flat_map(|shard| {
+            let stale = warning::stale_split_keys(&self.shards[0], shard);
+            shard.warnings().into_iter().chain(stale).map(move |warning| (shard, warning))
+        })
     }
 
     /// The keys and their values, which the first shard holds.

@@ -37,10 +37,14 @@ impl<'a> Tensor<'a> {
         self.entry.type_id
     }
 
-    /// The type, or an error that names the unknown id.
+    /// The type. It is an error if the id is unknown, or if the file's offsets show that it means other blocks here.
     pub fn ty(&self) -> Result<TensorType> {
         let id = self.type_id();
-        TensorType::from_id(id).ok_or_else(|| self.error(Cause::UnknownTensorType(id)).with_type_id(id))
+        match (TensorType::from_id(id), self.file.header.other_geometry(id)) {
+            (Some(ty), None) => Ok(ty),
+            (Some(ty), Some(found)) => Err(self.error(Cause::OtherGeometry { ty, found })),
+            (None, _) => Err(self.error(Cause::UnknownTensorType(id)).with_type_id(id)),
+        }
     }
 
     /// The dimensions as stored, in ggml's order: the row length first. numpy's order is the reverse.

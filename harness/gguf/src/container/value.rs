@@ -6,7 +6,7 @@ use bstr::BStr;
 
 use super::MAX_NESTING;
 use super::cursor::{Cursor, Encoding};
-use crate::{Cause, Result};
+use crate::{Cause, Escaped, Result};
 
 /// A metadata value. Strings keep their bytes, which need not be UTF-8.
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumDiscriminants)]
@@ -39,11 +39,15 @@ pub enum Value<'a> {
 pub struct Array<'a> {
     item_type: ValueType,
     len: usize,
-    items: Items<'a>,
+    items: Source<'a>,
 }
 
+/// The items of an [`Array`], in order.
+#[derive(Clone, Debug)]
+pub struct Items<'a>(Array<'a>);
+
 #[derive(Clone, Copy)]
-enum Items<'a> {
+enum Source<'a> {
     InFile(Cursor<'a>),
     Listed(&'a [Value<'a>]),
 }
@@ -133,6 +137,31 @@ impl<'a> Value<'a> {
         })
     }
 
+    /// The number, if this is an integer of any width and is not negative.
+    pub fn as_u64(&self) -> Option<u64> {
+        self.as_integer()?.try_into().ok()
+    }
+
+    /// The number, if this is an f32.
+    pub fn as_f32(&self) -> Option<f32> {
+        if let Self::F32(number) = *self { Some(number) } else { None }
+    }
+
+    /// The number, if this is a float of either width.
+    pub fn as_f64(&self) -> Option<f64> {
+        if let Self::F64(number) = *self { Some(number) } else { self.as_f32().map(f64::from) }
+    }
+
+    /// The flag, if this is a bool.
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(flag) = *self { Some(flag) } else { None }
+    }
+
+    /// The text, if this is a string and is UTF-8. [`Self::as_string`] takes any string.
+    pub fn as_str(&self) -> Option<&'a str> {
+        str::from_utf8(self.as_string()?).ok()
+    }
+
     /// The bytes, if this is a string.
     pub fn as_string(&self) -> Option<&'a BStr> {
         if let Self::String(text) = self { Some(text) } else { None }
@@ -141,6 +170,39 @@ impl<'a> Value<'a> {
     /// The array, if this is one.
     pub fn as_array(&self) -> Option<Array<'a>> {
         if let Self::Array(array) = self { Some(*array) } else { None }
+    }
+}
+
+macro_rules! from {
+    ($($variant:ident($inner:ty)),*) => {$(
+        impl<'a> From<$inner> for Value<'a> {
+            fn from(inner: $inner) -> Self {
+                Self::$variant(inner)
+            }
+        }
+    )*};
+}
+
+from!(U8(u8), I8(i8), U16(u16), I16(i16), U32(u32), I32(i32), U64(u64), I64(i64), F32(f32), F64(f64));
+from!(Bool(bool), String(&'a BStr), Array(Array<'a>));
+
+/// A string displays as its text, with U+FFFD for what is not UTF-8. Inside an array it is quoted and escaped.
+impl fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::F32(number) => number.fmt(f),
+            Self::F64(number) => number.fmt(f),
+            Self::Bool(flag) => flag.fmt(f),
+            Self::String(text) => text.fmt(f),
+            Self::Array(array) => array.fmt(f),
+            _ => self.as_integer().expect("the other types are integers").fmt(f),
+        }
+    }
+}
+
+impl<'a> From<&'a String> for Value<'a> {
+    fn from(text: &'a String) -> Self {
+        text.as_str().into()
     }
 }
 
@@ -158,14 +220,14 @@ impl<'a> Array<'a> {
     /// If an item is not of `item_type`.
     pub fn new(item_type: ValueType, items: &'a [Value<'a>]) -> Self {
         assert!(items.iter().all(|item| item.ty() == item_type), "every item must be of type {item_type}");
-        Self { item_type, len: items.len(), items: Items::Listed(items) }
+        Self { item_type, len: items.len(), items: Source::Listed(items) }
     }
 
     /// Leaves the cursor at the first item.
     fn read(cursor: &mut Cursor<'a>) -> Result<Self> {
         let item_type = ValueType::read(cursor)?;
         let len = cursor.count("array items", item_type.least_bytes(cursor.encoding))?;
-        Ok(Self { item_type, len, items: Items::InFile(*cursor) })
+        Ok(Self { item_type, len, items: Source::InFile(*cursor) })
     }
 
     /// The type of the items, which even an empty array has.
@@ -183,23 +245,92 @@ impl<'a> Array<'a> {
         self.len == 0
     }
 
+    /// The item at an index. A file's strings and arrays have no fixed size, so those before it are stepped over:
+    /// to look up many tokens, collect [`Self::iter`] first.
+    pub fn get(&self, index: usize) -> Option<Value<'a>> {
+        self.iter().nth(index)
+    }
+
     /// The items, in order.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Value<'a>> + use<'a> {
-        let Self { item_type, len, mut items } = *self;
-        (0..len).map(move |index| match &mut items {
-            Items::Listed(values) => values[index],
-            Items::InFile(cursor) => Value::read(*cursor, item_type)
-                .and_then(|value| item_type.skip(cursor, 1, 0).map(|()| value))
-                .expect("arrays are checked on opening"),
-        })
+    pub fn iter(&self) -> Items<'a> {
+        Items(*self)
     }
 
     /// The file from the first item on.
     pub(super) fn stored(&self) -> &'a [u8] {
         match self.items {
-            Items::InFile(cursor) => cursor.rest(),
-            Items::Listed(_) => &[],
+            Source::InFile(cursor) => cursor.rest(),
+            Source::Listed(_) => &[],
         }
+    }
+
+    /// Drops up to `count` items from the front.
+    #[inline]
+    fn advance(&mut self, count: usize) {
+        let count = count.min(self.len);
+        self.len -= count;
+        match &mut self.items {
+            Source::Listed(values) => *values = &values[count..],
+            Source::InFile(cursor) => self.item_type.skip(cursor, count, 0).expect("arrays are checked on opening"),
+        }
+    }
+}
+
+impl<'a> Iterator for Items<'a> {
+    type Item = Value<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Value<'a>> {
+        let item = match self.0.items {
+            _ if self.0.is_empty() => return None,
+            Source::Listed(values) => values[0],
+            Source::InFile(cursor) => Value::read(cursor, self.0.item_type).expect("arrays are checked on opening"),
+        };
+        self.0.advance(1);
+        Some(item)
+    }
+
+    fn nth(&mut self, index: usize) -> Option<Value<'a>> {
+        self.0.advance(index);
+        self.next()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.0.len, Some(self.0.len))
+    }
+}
+
+impl ExactSizeIterator for Items<'_> {}
+
+impl<'a> IntoIterator for Array<'a> {
+    type Item = Value<'a>;
+    type IntoIter = Items<'a>;
+
+    fn into_iter(self) -> Items<'a> {
+        self.iter()
+    }
+}
+
+impl<'a> IntoIterator for &Array<'a> {
+    type Item = Value<'a>;
+    type IntoIter = Items<'a>;
+
+    fn into_iter(self) -> Items<'a> {
+        self.iter()
+    }
+}
+
+impl fmt::Display for Array<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("[")?;
+        for (index, item) in self.iter().enumerate() {
+            f.write_str(if index == 0 { "" } else { ", " })?;
+            match item {
+                Value::String(text) => Escaped::new(text).quoted().fmt(f)?,
+                _ => item.fmt(f)?,
+            }
+        }
+        f.write_str("]")
     }
 }
 

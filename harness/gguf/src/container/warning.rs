@@ -5,11 +5,11 @@ use std::fmt;
 
 use bstr::BStr;
 
-use super::{GGML_DIMS, Gguf, Value, ValueType};
+use super::{GGML_DIMS, GGML_LENGTH, GGML_NAME_BYTES, Gguf, Value, ValueType, split};
 use crate::error::quoted;
 
-/// ggml keeps a tensor's name and its terminator in this many bytes.
-const GGML_NAME_BYTES: usize = 64;
+/// ggml's CPU back end asserts that a mapped buffer starts on a multiple of this.
+const BUFFER_ALIGNMENT: u64 = 32;
 
 /// One kind of oddity, with the first place where it occurs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +45,23 @@ pub enum WarningKind {
     ScatteredData,
     NonzeroPadding,
     MissingPadding,
+    UnpaddedHeader,
+    UnalignedData,
+    HugeValue,
+    OtherGeometry,
+    SplitKey,
+    StaleSplitKey,
+}
+
+/// What llama.cpp does with a model that has some oddity. It maps the data itself, so it is not always ggml's verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LlamaCpp {
+    /// It does not mind.
+    Loads,
+    /// It aborts if it maps a run of tensors that starts with such a one, and loads them with mmap turned off.
+    MayAbort,
+    /// It does not load the model, or reads wrong numbers from it.
+    Refuses,
 }
 
 impl WarningKind {
@@ -64,6 +81,14 @@ impl WarningKind {
             Self::ScatteredData => ("tensor data has gaps, or is not in the order of the table", true, false),
             Self::NonzeroPadding => ("padding is not zero", false, false),
             Self::MissingPadding => ("the padding after the last tensor is missing", true, false),
+            Self::UnpaddedHeader => ("the tensors are all empty, and the header's padding is missing", true, false),
+            Self::UnalignedData => ("a tensor's data does not start on a multiple of 32 bytes", false, false),
+            Self::HugeValue => ("a string or an array is longer than 2^30", true, false),
+            Self::OtherGeometry => ("a tensor's blocks are not ggml's, so it cannot be decoded", true, false),
+            Self::SplitKey => {
+                ("a key that a shard needs is missing, or is not a u16 (an i32 for the tensors)", false, false)
+            }
+            Self::StaleSplitKey => ("a later shard's count is not the first shard's", false, false),
         }
     }
 
@@ -81,6 +106,17 @@ impl WarningKind {
     pub const fn gguf_py_refuses(self) -> bool {
         self.facts().2
     }
+
+    /// What llama.cpp does with such a model.
+    pub const fn llama_cpp(self) -> LlamaCpp {
+        match self {
+            Self::MissingPadding => LlamaCpp::Loads,
+            Self::UnalignedData => LlamaCpp::MayAbort,
+            Self::SplitKey => LlamaCpp::Refuses,
+            _ if self.ggml_refuses() => LlamaCpp::Refuses,
+            _ => LlamaCpp::Loads,
+        }
+    }
 }
 
 impl fmt::Display for Warning {
@@ -96,6 +132,12 @@ impl fmt::Display for Warning {
             (true, false) => "); ggml refuses this",
             (false, true) => "); gguf-py refuses this",
             (false, false) => "); neither ggml nor gguf-py refuses this",
+        })?;
+        f.write_str(match (kind.ggml_refuses(), kind.llama_cpp()) {
+            (true, LlamaCpp::Loads) => ", but llama.cpp loads it",
+            (false, LlamaCpp::Refuses) => ", but llama.cpp does",
+            (_, LlamaCpp::MayAbort) => ", but llama.cpp may abort unless mmap is off",
+            _ => "",
         })
     }
 }
@@ -113,7 +155,14 @@ impl Found {
         }
     }
 
+    /// Notes a key by its name. One that is missing has no place but the file's start.
+    fn key(&mut self, file: &Gguf, key: &str, kind: WarningKind) {
+        let index = file.metadata().position(|(name, _)| name == key);
+        self.note(true, kind, (index.map_or(0, |index| file.header.keys[index] as u64), Some(key.into())));
+    }
+
     fn text(&mut self, text: &[u8], place: Place) {
+        self.note(text.len() > GGML_LENGTH, WarningKind::HugeValue, place);
         self.note(!text.is_ascii() && str::from_utf8(text).is_err(), WarningKind::InvalidUtf8, place);
         self.note(text.contains(&0), WarningKind::NulInText, place);
     }
@@ -125,6 +174,7 @@ impl Found {
     fn value(&mut self, value: Value, place: Place) {
         match value {
             Value::String(text) => self.text(text, place),
+            Value::Array(array) if array.len() > GGML_LENGTH => self.note(true, WarningKind::HugeValue, place),
             Value::Array(array) => match array.item_type() {
                 ValueType::Bool => self.bools(&array.stored()[..array.len()], place),
                 ValueType::String | ValueType::Array => array.iter().for_each(|item| self.value(item, place)),
@@ -154,7 +204,9 @@ impl Found {
             self.text(tensor.name(), place);
             self.note(tensor.name().len() >= GGML_NAME_BYTES, WarningKind::LongTensorName, place);
             self.note(tensor.ne().len() > GGML_DIMS, WarningKind::ManyDimensions, place);
-            self.note(tensor.n_bytes().is_none(), WarningKind::UnknownType, place);
+            let is_other = file.header.other_geometry(tensor.type_id()).is_some();
+            self.note(is_other, WarningKind::OtherGeometry, place);
+            self.note(tensor.n_bytes().is_none() && !is_other, WarningKind::UnknownType, place);
         }
     }
 
@@ -175,12 +227,16 @@ impl Found {
         for tensor in file.tensors() {
             let place = (tensor.entry.position as u64, Some(tensor.name()));
             self.note(expected.is_some_and(|offset| offset != tensor.offset()), WarningKind::ScatteredData, place);
+            let is_unaligned = tensor.n_values() > 0 && !tensor.offset().is_multiple_of(BUFFER_ALIGNMENT);
+            self.note(is_unaligned, WarningKind::UnalignedData, place);
             expected = tensor.n_bytes().map(|n_bytes| self.padding(file, tensor.offset() + n_bytes));
             data_end = data_end.max(tensor.n_bytes().map_or(0, |n_bytes| tensor.offset() + n_bytes));
         }
         let len = file.bytes().len() as u64;
         let only_padding_is_missing = (data_end..data_end.next_multiple_of(file.alignment())).contains(&len);
         self.note(only_padding_is_missing, WarningKind::MissingPadding, (len, None));
+        let all_empty = file.tensors().len() > 0 && file.tensors().all(|tensor| tensor.n_values() == 0);
+        self.note(all_empty && len < file.data_offset(), WarningKind::UnpaddedHeader, (len, None));
     }
 }
 
@@ -193,6 +249,14 @@ pub(super) fn find(file: &Gguf) -> Vec<Warning> {
     found.table(file);
     if let Some(end) = file.header.end.filter(|_| file.layout_is_sound) {
         found.layout(file, end);
+        split::unfit_keys(|key| file.get(key)).for_each(|key| found.key(file, key, WarningKind::SplitKey));
     }
     found.0.into_values().collect()
+}
+
+/// The warning for a later shard whose counts are not those of the first.
+pub(super) fn stale_split_keys(first: &Gguf, later: &Gguf) -> Option<Warning> {
+    let mut found = Found::default();
+    split::stale_keys(first, later).for_each(|key| found.key(later, key, WarningKind::StaleSplitKey));
+    found.0.into_values().next()
 }

@@ -40,10 +40,10 @@ impl Writer {
         Self { keys: Encoder { encoding, bytes: Vec::new() }, ..Self::default() }
     }
 
-    /// Adds a key. A valid `general.alignment` also sets the alignment of the data.
+    /// Adds a key. A u32 `general.alignment` also sets the alignment of the data.
     pub fn key(&mut self, key: impl AsRef<[u8]>, value: Value) -> &mut Self {
         if let Value::U32(alignment) = value
-            && alignment.is_power_of_two()
+            && alignment > 0
             && key.as_ref() == ALIGNMENT_KEY.as_bytes()
         {
             self.alignment = Some(alignment.into());

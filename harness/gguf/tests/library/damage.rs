@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use gguf_exact::{Array, Gguf, TensorType, Value, ValueType, Writer};
+use gguf_exact::{Array, Gguf, TensorType, Value, ValueType, WarningKind, Writer};
 use proptest::prelude::*;
 
 use crate::{noise, seeded};
@@ -114,10 +114,69 @@ fn a_tensor_with_no_values_overlaps_nothing_and_lacks_nothing() {
 
 #[test]
 fn an_error_about_an_id_that_others_use_says_who() {
-    let users = [(4, "Ollama"), (5, "Q4_3"), (32, "Q4_0"), (37, "IQ4_NL"), (42, "Prism"), (45, "Turbo"), (140, "ik_")];
-    for (id, user) in users {
+    let users = [(4, "Ollama"), (5, "Q4_3"), (32, "Q4_0"), (37, "IQ4_NL"), (42, "Prism"), (45, "Turbo"), (399, "ik_")];
+    for (id, user) in users.into_iter().chain([(48, "Turbo"), (100, "ROCm"), (142, "Prism"), (143, "Prism")]) {
         // The data is cut short, as it seems to be when a fork's blocks are smaller than ggml's.
         let bytes = Writer::default().raw_tensor("t", id, &[1024], None, Vec::new()).to_bytes();
         assert!(Gguf::from_bytes(bytes).unwrap_err().to_string().contains(user), "{id}");
+    }
+}
+
+#[test]
+fn blocks_of_another_size_are_refused_by_name() {
+    let others = [(9, 8 * 40 * 8, "gguf-py"), (15, 8 * 296, "ik_llama.cpp"), (42, 16 * 34, "Prism")];
+    for ((id, n_bytes, owner), is_last) in others.into_iter().flat_map(|other| [(other, false), (other, true)]) {
+        let (ty, mut writer) = (TensorType::from_id(id).unwrap(), Writer::default());
+        writer.raw_tensor("other", id, &[256, 8], None, vec![1; n_bytes]);
+        if !is_last {
+            writer.tensor("plain", TensorType::I8, &[1], &[5]).unwrap();
+        }
+        let file = Gguf::from_bytes(writer.to_bytes()).unwrap();
+        let error = file.tensor("other").unwrap().to_vec::<f32>().unwrap_err();
+        assert!(error.cause().name() == "other-geometry" && error.to_string().contains(owner), "{error}");
+        assert!(file.warnings().iter().map(|warning| warning.kind).eq([WarningKind::OtherGeometry]));
+        assert!(is_last || file.tensor("plain").unwrap().to_vec::<f32>().unwrap() == [5.0]);
+
+        // Where padding makes both sizes fit, the id means what ggml says.
+        for blocks in 1..40 {
+            let (ne, data) = ([blocks * ty.block_len() as u64], vec![0; blocks as usize * ty.block_bytes()]);
+            let mut writer = Writer::default();
+            writer.tensor("a", ty, &ne, &data).unwrap().tensor("b", ty, &ne, &data).unwrap();
+            assert_eq!(Gguf::from_bytes(writer.to_bytes()).unwrap().warnings(), []);
+        }
+    }
+}
+
+#[test]
+fn a_cut_that_happens_to_fit_other_blocks_is_still_a_cut() {
+    let mut writer = Writer::default();
+    for name in ["a", "b"] {
+        writer.tensor(name, TensorType::Q2_0, &[2048], &[0; 32 * 18]).unwrap();
+    }
+    let bytes = writer.to_bytes();
+    assert_eq!(Gguf::from_slice(&bytes[..bytes.len() - 32]).unwrap_err().cause().name(), "truncated-data");
+}
+
+#[test]
+fn a_header_can_be_read_from_any_prefix_that_holds_it() {
+    let bytes = sound();
+    let header_len = Gguf::from_slice(&bytes).unwrap().header_len().unwrap() as usize;
+    for len in 0..bytes.len() {
+        match Gguf::from_prefix(&bytes[..len]) {
+            Err(error) => assert!(len < header_len && error.is_cut_short(), "{error}"),
+            Ok(file) => assert!(file.tensor("second").unwrap().data().unwrap_err().is_cut_short()),
+        }
+    }
+    assert!(!Gguf::from_prefix(b"GGUF\x09\0\0\0").unwrap_err().is_cut_short());
+}
+
+#[test]
+fn an_array_past_the_limit_of_ggml_is_named() {
+    for (len, kinds) in [(1u64 << 30, &[][..]), ((1 << 30) + 1, &[WarningKind::HugeValue])] {
+        let array = [&(ValueType::U8 as u32).to_le_bytes()[..], &len.to_le_bytes()].concat();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, Writer::default().raw_key("huge", ValueType::Array as u32, &array).to_bytes()).unwrap();
+        file.as_file().set_len(len + 64).unwrap();
+        assert_eq!(Vec::from_iter(Gguf::open(&file).unwrap().warnings().iter().map(|warning| warning.kind)), kinds);
     }
 }

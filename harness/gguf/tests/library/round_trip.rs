@@ -91,3 +91,25 @@ fn the_smallest_entries_are_not_taken_for_a_count_that_cannot_fit() {
         }
     }
 }
+
+#[test]
+fn values_convert_display_and_index() {
+    let (tokens, scores) = (["a", "b\n", "c"].map(Value::from), [0.5f32, -1.0, 2.0].map(Value::from));
+    let mut writer = Writer::default();
+    writer.key("tokens", Array::new(ValueType::String, &tokens).into());
+    let bytes = writer.key("scores", Array::new(ValueType::F32, &scores).into()).to_bytes();
+    let file = Gguf::from_slice(&bytes).unwrap();
+    for (key, items, shown) in [("tokens", tokens, r#"["a", "b\n", "c"]"#), ("scores", scores, "[0.5, -1, 2]")] {
+        let array = file.get(key).unwrap().as_array().unwrap();
+        assert!((0..5).all(|index| array.get(index) == items.get(index).copied()) && array.into_iter().eq(items));
+        assert_eq!(Value::from(array).to_string(), shown);
+    }
+    assert_eq!(
+        (tokens[0].as_str(), Value::String(b"\xFF".into()).as_str(), scores[0].as_str()),
+        (Some("a"), None, None)
+    );
+    assert_eq!((scores[0].as_f32(), scores[0].as_f64(), Value::from(0.1).as_f32()), (Some(0.5), Some(0.5), None));
+    assert_eq!((Value::from(true).as_bool(), Value::from(1u8).as_bool()), (Some(true), None));
+    assert_eq!((Value::from(7i8).as_u64(), Value::from(-7i8).as_u64()), (Some(7), None));
+    assert_eq!(format!("{} {:.2} {:>3}", tokens[0], scores[0], Value::from(-7i8)), "a 0.50  -7");
+}
