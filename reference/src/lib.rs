@@ -1,13 +1,15 @@
-//! The two references, ggml and gguf-py: their pins, their builds, and the dumps recorded from them.
+//! The references, which are ggml, gguf-py and the workers for other formats: their pins, their builds, and the dumps recorded from them.
 //!
 //! This crate never imports the implementation under test.
 
 pub mod cache;
+mod compiler;
 pub mod ggml;
 pub mod gguf_py;
 mod pins;
 mod quirks;
 mod source;
+mod worker;
 
 use std::ffi::OsString;
 
@@ -17,6 +19,7 @@ pub use quirks::{Quirk, quirks};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 pub use source::{GGML_OVERRIDE, LOCAL_PREFIX};
+pub use worker::{PinnedWorker, TypeInfo};
 
 /// An implementation whose results are the standard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]

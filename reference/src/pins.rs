@@ -1,5 +1,6 @@
 //! `pins.toml`.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
 
@@ -12,12 +13,28 @@ pub static PINS: LazyLock<Pins> = LazyLock::new(|| {
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Pins {
-    pub ggml: GgmlPin,
+    pub ggml: SourcePin,
     pub gguf_py: Vec<Wheels>,
+    /// By the worker's file name.
+    #[serde(default)]
+    pub workers: BTreeMap<String, WorkerPin>,
+}
+
+/// The library that a worker in C or C++ calls, and how to build it.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct WorkerPin {
+    pub source: SourcePin,
+    pub include: Vec<String>,
+    pub compile: Vec<String>,
+    #[serde(default)]
+    pub flags: Vec<String>,
+    #[serde(default)]
+    pub needs_avx2: bool,
 }
 
 #[derive(Clone, Deserialize)]
-pub struct GgmlPin {
+pub struct SourcePin {
     #[serde(flatten)]
     pub origin: Origin,
     #[serde(default)]
@@ -63,7 +80,7 @@ impl Pins {
     }
 }
 
-impl fmt::Display for GgmlPin {
+impl fmt::Display for SourcePin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.origin {
             Origin::Crate(Package { name, version, sha256 }) => write!(f, "crate {name} {version}, sha256 {sha256}"),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::pins::{GgmlPin, Origin, PINS, Package, requirement};
+use crate::pins::{Origin, PINS, Package, SourcePin, requirement};
 use crate::{cache, gguf_py, require, run, sha256};
 
 /// The variable that replaces the pinned ggml with a `FOLDER` or a `GIT_URL#REVISION`.
@@ -14,6 +14,7 @@ pub const GGML_OVERRIDE: &str = "GGUFCHECK_GGML";
 /// How the name of a source starts if it is not the pin.
 pub const LOCAL_PREFIX: &str = "unpinned ";
 
+#[derive(Default)]
 pub struct Source {
     /// Holds ggml's `src` and `include`.
     pub folder: PathBuf,
@@ -22,6 +23,11 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn pinned(pin: &SourcePin) -> Result<Self> {
+        Ok(Self { folder: fetch(pin)?, name: pin.to_string() })
+    }
+
+    /// ggml's.
     pub fn get() -> Result<Self> {
         let Some(chosen) = std::env::var(GGML_OVERRIDE).ok().filter(|chosen| !chosen.is_empty()) else {
             return Ok(Self { folder: find_ggml(&fetch(&PINS.ggml)?)?, name: PINS.ggml.to_string() });
@@ -29,7 +35,7 @@ impl Source {
         let (folder, origin) = match chosen.rsplit_once('#').filter(|_| !Path::new(&chosen).is_dir()) {
             Some((url, revision)) => {
                 let origin = Origin::Git { url: url.into(), revision: resolve(url, revision)? };
-                let pin = GgmlPin { origin, path: String::new() };
+                let pin = SourcePin { origin, path: String::new() };
                 (fetch(&pin)?, pin.to_string())
             }
             None => (std::path::absolute(&chosen)?, "folder".into()),
@@ -42,7 +48,14 @@ impl Source {
 /// ggml is the top of its own repository, and a folder of llama.cpp's.
 fn find_ggml(top: &Path) -> Result<PathBuf> {
     let found = [top.to_owned(), top.join("ggml")].into_iter().find(|folder| folder.join("src/ggml.c").exists());
-    found.with_context(|| format!("{} has neither src/ggml.c nor ggml/src/ggml.c", top.display()))
+    let found = found.with_context(|| format!("{} has neither src/ggml.c nor ggml/src/ggml.c", top.display()))?;
+    ensure!(
+        found.join("src/gguf.cpp").exists() && found.join("src/ggml-cpu").exists(),
+        "{} is not laid out like today's ggml. A worker can make it the reference for its own types, as \
+         reference/workers/ik_llama.cpp does: see docs/adding-a-format.md",
+        top.display()
+    );
+    Ok(found)
 }
 
 fn digest_code(folder: &Path) -> Result<String> {
@@ -63,9 +76,9 @@ fn resolve(url: &str, revision: &str) -> Result<String> {
     Ok(listed.split_whitespace().next().unwrap_or(revision).to_owned())
 }
 
-fn fetch(pin: &GgmlPin) -> Result<PathBuf> {
+fn fetch(pin: &SourcePin) -> Result<PathBuf> {
     let folder = cache::entry("ggml-source", &pin.to_string(), |folder| {
-        eprintln!("fetching ggml: {pin}");
+        eprintln!("fetching {pin}");
         let shell = Shell::new()?;
         shell.change_dir(folder);
         match &pin.origin {
