@@ -193,7 +193,15 @@ fn tensors() -> Vec<Case> {
             dimensions(MAX_DIMS + 1),
         ),
         unknown("type-removed", 4, "Invalid: id 4 was Q4_2. The other tensors can still be read."),
-        unknown("type-of-a-fork", 137, "Invalid: an id of ik_llama.cpp. The other tensors can still be read."),
+        like(
+            "accept/plain",
+            disputed(
+                "type-of-a-fork",
+                Opens(&[ForkType]),
+                "Invalid: an id of ik_llama.cpp. The other tensors can still be read.",
+                file(|w| w.raw_tensor("unknown", 137, &[256], None, vec![1; 76])),
+            ),
+        ),
         unknown("type-negative", u32::MAX, "Invalid: read as signed, this id indexes before a table."),
     ]
 }

@@ -41,7 +41,7 @@ def serve(
         task, *fields = line.rstrip("\r\n").split("\t")
         try:
             print(answer(task, fields), flush=True)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - any failure is the answer to one request
             traceback.print_exc()
             print(f"@error {error!r}", flush=True)
 

@@ -1,11 +1,15 @@
 //! What others mean by a type id. A file does not say who wrote it, so only its offsets can tell.
 
+use super::ForeignType;
 use super::header::Header;
 use super::table::TensorEntry;
 
 /// Who has used this id for something that is not ggml's type of today, as the end of a sentence about it.
-pub(crate) fn other_use(id: u32) -> Option<&'static str> {
-    Some(match id {
+pub(crate) fn other_use(id: u32) -> Option<String> {
+    if let Some(ForeignType { name, fork, .. }) = ForeignType::from_id(id) {
+        return Some(format!("is {name} in the {fork} fork"));
+    }
+    let other_use = match id {
         4 => "was Q4_2, which ggml removed, and Ollama once used it for MXFP4",
         5 => "was Q4_3, which ggml removed",
         31..=33 => "was a repacked Q4_0, which ggml removed",
@@ -16,9 +20,9 @@ pub(crate) fn other_use(id: u32) -> Option<&'static str> {
         100..=132 => "is in the range that the ROCmFP4 fork uses",
         142 => "is PQ2_0 in the Prism fork",
         143 => "is PTQ1_0 in the Prism fork",
-        97..=99 | 133..=158 | 202..=233 | 335..=352 | 397..=399 => "is in a range that the ik_llama.cpp fork uses",
         _ => return None,
-    })
+    };
+    Some(other_use.into())
 }
 
 /// Blocks of another size than ggml's, under one of ggml's ids.

@@ -3,6 +3,7 @@
 mod bytes;
 mod cursor;
 mod file;
+mod foreign;
 pub(crate) mod forks;
 mod header;
 mod model;
@@ -15,6 +16,7 @@ mod writer;
 
 pub use cursor::Encoding;
 pub use file::{Gguf, GgufRef};
+pub use foreign::ForeignType;
 pub use forks::Geometry;
 pub use model::Model;
 pub use tensor::Tensor;

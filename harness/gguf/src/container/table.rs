@@ -2,9 +2,9 @@
 
 use bstr::BStr;
 
-use super::MAX_DIMS;
 use super::cursor::Cursor;
 use super::header::Header;
+use super::{ForeignType, MAX_DIMS};
 use crate::error::quoted;
 use crate::{Cause, Error, Result, TensorType};
 
@@ -22,7 +22,7 @@ pub(super) struct TensorEntry<'a> {
     pub type_id: u32,
     /// From the start of the data section.
     pub offset: u64,
-    /// Known if the type is.
+    /// Known if the type's size is.
     pub n_bytes: Option<u64>,
 }
 
@@ -42,8 +42,7 @@ impl<'a> TensorEntry<'a> {
             *length = cursor.length()?;
         }
         let (type_id, offset) = (cursor.u32()?, cursor.u64()?);
-        let n_bytes = byte_size(TensorType::from_id(type_id), &ne)
-            .map_err(|cause| cause.at(shape_position).with_type_id(type_id))?;
+        let n_bytes = byte_size(type_id, &ne).map_err(|cause| cause.at(shape_position).with_type_id(type_id))?;
         Ok(Self { position, name, n_dims: n_dims as usize, ne, type_id, offset, n_bytes })
     }
 
@@ -52,8 +51,8 @@ impl<'a> TensorEntry<'a> {
     }
 }
 
-/// The bytes that a tensor of this shape takes, if its type is known.
-pub(super) fn byte_size(ty: Option<TensorType>, ne: &[u64]) -> Result<Option<u64>, Cause> {
+/// The bytes that a tensor of this shape takes, if its type's size is known.
+pub(super) fn byte_size(type_id: u32, ne: &[u64]) -> Result<Option<u64>, Cause> {
     // Zeros count as ones here, so that no stride or count of rows can overflow either.
     let product = |first: u64, rest: &[u64]| {
         let bounded = |product: u64, &length: &u64| product.checked_mul(length.max(1)).filter(|&n| n <= LARGEST);
@@ -62,12 +61,15 @@ pub(super) fn byte_size(ty: Option<TensorType>, ne: &[u64]) -> Result<Option<u64
     };
     let (&row, outer) = ne.split_first().unwrap_or((&1, &[]));
     product(row, outer)?;
-    let Some(ty) = ty else { return Ok(None) };
-    if row % ty.block_len() as u64 != 0 {
-        return Err(Cause::PartialBlock { ty, row });
-    }
-    let blocks = (row / ty.block_len() as u64).saturating_mul(ty.block_bytes() as u64);
-    product(blocks.saturating_add(ty.row_header_bytes() as u64), outer).map(Some)
+    let whole = |block_len: usize| row.is_multiple_of(block_len as u64);
+    let (block_len, block_bytes, header) = match (TensorType::from_id(type_id), ForeignType::from_id(type_id)) {
+        (Some(ty), _) if whole(ty.block_len()) => (ty.block_len(), ty.block_bytes(), ty.row_header_bytes()),
+        (Some(ty), _) if ty.fork().is_none() => return Err(Cause::PartialBlock { ty, row }),
+        (None, Some(ty)) if whole(ty.block_len) => (ty.block_len, ty.block_bytes, ty.row_header_bytes),
+        // Rows that do not fit a fork's blocks show that the id is another fork's.
+        _ => return Ok(None),
+    };
+    product((row / block_len as u64).saturating_mul(block_bytes as u64).saturating_add(header as u64), outer).map(Some)
 }
 
 /// Checks that every tensor is aligned, apart from the others, and inside the file.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bstr::BStr;
 
 use super::table::TensorEntry;
-use super::{GGML_DIMS, Gguf};
+use super::{ForeignType, GGML_DIMS, Gguf};
 use crate::decode::{self, Element};
 use crate::{Cause, Error, Result, TensorType, dequantize_as};
 
@@ -41,10 +41,23 @@ impl<'a> Tensor<'a> {
     pub fn ty(&self) -> Result<TensorType> {
         let id = self.type_id();
         match (TensorType::from_id(id), self.file.header.other_geometry(id)) {
-            (Some(ty), None) => Ok(ty),
+            (Some(ty), None) if self.n_bytes().is_some() => Ok(ty),
+            (Some(ty), None) => Err(self.error(Cause::PartialBlock { ty, row: self.row_len() }).with_type_id(id)),
             (Some(ty), Some(found)) => Err(self.error(Cause::OtherGeometry { ty, found })),
             (None, _) => Err(self.error(Cause::UnknownTensorType(id)).with_type_id(id)),
         }
+    }
+
+    /// The name of the type, be it only a [`ForeignType`].
+    pub fn type_name(&self) -> Option<&'static str> {
+        let foreign = || ForeignType::from_id(self.type_id()).map(|ty| ty.name);
+        self.n_bytes().and(TensorType::from_id(self.type_id()).map(TensorType::name).or_else(foreign))
+    }
+
+    /// The fork that its type belongs to, if ggml does not have the type.
+    pub fn fork(&self) -> Option<&'static str> {
+        let foreign = || ForeignType::from_id(self.type_id()).map(|ty| ty.fork);
+        self.n_bytes().and(TensorType::from_id(self.type_id()).map_or_else(foreign, TensorType::fork))
     }
 
     /// The dimensions as stored, in ggml's order: the row length first. numpy's order is the reverse.
@@ -83,7 +96,7 @@ impl<'a> Tensor<'a> {
         self.file.data_offset().saturating_add(self.entry.offset)
     }
 
-    /// The size of the data, if the type is known.
+    /// The size of the data, if the type is known or is a [`ForeignType`].
     pub fn n_bytes(&self) -> Option<u64> {
         self.entry.n_bytes
     }

@@ -51,6 +51,7 @@ pub enum WarningKind {
     OtherGeometry,
     SplitKey,
     StaleSplitKey,
+    ForkType,
 }
 
 /// What llama.cpp does with a model that has some oddity. It maps the data itself, so it is not always ggml's verdict.
@@ -89,6 +90,7 @@ impl WarningKind {
                 ("a key that a shard needs is missing, or is not a u16 (an i32 for the tensors)", false, false)
             }
             Self::StaleSplitKey => ("a later shard's count is not the first shard's", false, false),
+            Self::ForkType => ("a tensor's type is not ggml's but a fork's", true, true),
         }
     }
 
@@ -207,6 +209,7 @@ impl Found {
             let is_other = file.header.other_geometry(tensor.type_id()).is_some();
             self.note(is_other, WarningKind::OtherGeometry, place);
             self.note(tensor.n_bytes().is_none() && !is_other, WarningKind::UnknownType, place);
+            self.note(tensor.fork().is_some(), WarningKind::ForkType, place);
         }
     }
 

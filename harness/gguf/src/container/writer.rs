@@ -63,7 +63,7 @@ impl Writer {
 
     /// Adds a tensor, from little-endian blocks that must fill its shape.
     pub fn tensor(&mut self, name: impl AsRef<[u8]>, ty: TensorType, ne: &[u64], blocks: &[u8]) -> Result<&mut Self> {
-        if byte_size(Some(ty), ne)? != Some(blocks.len() as u64) {
+        if byte_size(ty.id(), ne)? != Some(blocks.len() as u64) {
             return Err(Cause::LengthMismatch { ty, bytes: blocks.len(), values: ne.iter().product() }.into());
         }
         let mut data = blocks.to_vec();

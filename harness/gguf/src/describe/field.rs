@@ -46,6 +46,8 @@ pub enum Kind {
     Index,
     /// Sign bits.
     Signs,
+    /// A bit that moves the levels of several codes.
+    Shift,
     /// Kept for dot products, and no part of any value.
     Unused,
 }

@@ -123,6 +123,27 @@ fn an_error_about_an_id_that_others_use_says_who() {
 }
 
 #[test]
+fn a_forks_tensor_has_a_name_and_a_size_that_the_layout_is_checked_by() {
+    // IQ2_KS: each of the 32 rows has an f16 and then two blocks of 70 bytes.
+    let file = |n_bytes, then: Option<u64>| {
+        let mut writer = Writer::default();
+        writer.raw_tensor("t", 145, &[512, 32], None, vec![1; n_bytes]);
+        then.iter().for_each(|&offset| _ = writer.raw_tensor("next", 0, &[8], Some(offset), vec![1; 32]));
+        Gguf::from_bytes(writer.to_bytes())
+    };
+    let sound = file(4544, Some(4544)).unwrap();
+    let tensor = sound.tensor("t").unwrap();
+    assert_eq!(
+        (tensor.type_name(), tensor.fork(), tensor.n_bytes()),
+        (Some("IQ2_KS"), Some("ik_llama.cpp"), Some(4544))
+    );
+    assert!(sound.warnings().iter().map(|warning| warning.kind).eq([WarningKind::ForkType]));
+    assert!(tensor.to_vec::<f32>().unwrap_err().to_string().contains("IQ2_KS in the ik_llama.cpp fork"));
+    assert_eq!(file(4480, None).unwrap_err().cause().name(), "truncated-data");
+    assert_eq!(file(4480, Some(4480)).unwrap_err().cause().name(), "overlap");
+}
+
+#[test]
 fn blocks_of_another_size_are_refused_by_name() {
     let others = [(9, 8 * 40 * 8, "gguf-py"), (15, 8 * 296, "ik_llama.cpp"), (42, 16 * 34, "Prism")];
     for ((id, n_bytes, owner), is_last) in others.into_iter().flat_map(|other| [(other, false), (other, true)]) {
