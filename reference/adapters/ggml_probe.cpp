@@ -1,4 +1,5 @@
 // ggml as a shared library, for the sweeps, the benchmark and the corpus's real weights.
+#include <csetjmp>
 #include <vector>
 
 #include "ggml_decode.h"
@@ -40,6 +41,37 @@ EXPORT bool probe_quantize(uint32_t id, const float *row, size_t count, void *bl
     } else {
         return false;
     }
+    return true;
+}
+
+// ggml's quantizers abort on some finite input. They are plain C and hold nothing, so it is safe to jump out of them.
+static thread_local std::jmp_buf *way_out;
+
+static void jump_out(const char *) {
+    if (way_out) std::longjmp(*way_out, 1);
+}
+
+// Takes the place of what a failed `assert` calls.
+#ifdef __APPLE__
+void assertion_failed() __asm__("___assert_rtn");
+#else
+void assertion_failed() __asm__("__assert_fail");
+#endif
+void assertion_failed() { GGML_ABORT("an assertion failed"); }
+
+// Quantizes rows as llama-quantize does, unless ggml aborts. `importance` may be null.
+EXPORT bool probe_quantize_chunk(uint32_t id, const float *values, size_t count, size_t columns,
+                                 const float *importance, void *blocks, size_t n_bytes) {
+    if (!fits(id, count, n_bytes)) return false;
+    [[maybe_unused]] static const auto installed = ggml_set_abort_callback(jump_out);
+    std::jmp_buf here;
+    way_out = &here;
+    if (setjmp(here)) {
+        way_out = nullptr;
+        return false;
+    }
+    ggml_quantize_chunk(ggml_type(id), values, blocks, 0, count / columns, columns, importance);
+    way_out = nullptr;
     return true;
 }
 

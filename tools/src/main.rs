@@ -37,7 +37,7 @@ enum Task {
         /// As ggml names it, such as Q4_K
         name: String,
     },
-    /// Compare with ggml on every scale and code, or else on a large sample
+    /// Compare with ggml: decoding every scale and code, and quantizing seeded weights
     Sweep(sweep::Args),
     /// Time us beside the peers, and update docs/performance.md
     Bench(bench::Args),

@@ -14,6 +14,8 @@ pub struct Probe {
     open: unsafe extern "C" fn(*const c_char) -> i64,
     /// Only ggml has this.
     quantize: Option<unsafe extern "C" fn(u32, *const f32, usize, *mut u8, usize) -> bool>,
+    /// Only we and ggml have this.
+    quantize_chunk: Option<unsafe extern "C" fn(u32, *const f32, usize, usize, *const f32, *mut u8, usize) -> bool>,
     /// Only the others have this.
     allocate: Option<unsafe extern "C" fn(u32, *const u8, usize, usize) -> f64>,
     _library: Library,
@@ -32,8 +34,9 @@ impl Probe {
             let library = Library::new(path)?;
             let (decode, open) = (*library.get("probe_decode")?, *library.get("probe_open")?);
             let quantize = library.get("probe_quantize").ok().map(|symbol| *symbol);
+            let quantize_chunk = library.get("probe_quantize_chunk").ok().map(|symbol| *symbol);
             let allocate = library.get("probe_allocate").ok().map(|symbol| *symbol);
-            Ok(Self { decode, open, quantize, allocate, _library: library })
+            Ok(Self { decode, open, quantize, quantize_chunk, allocate, _library: library })
         }
     }
 
@@ -48,6 +51,24 @@ impl Probe {
         let mut blocks = vec![0; row.len() / ty.block_len() * ty.block_bytes()];
         // SAFETY: as for `decode`.
         unsafe { self.quantize?(ty.id(), row.as_ptr(), row.len(), blocks.as_mut_ptr(), blocks.len()) }.then_some(blocks)
+    }
+
+    /// Fills `out` as `ggml_quantize_chunk` does, unless the library aborts or has no such quantizer.
+    pub fn quantize_chunk(
+        &self,
+        ty: TensorType,
+        values: &[f32],
+        columns: usize,
+        importance: Option<&[f32]>,
+        out: &mut [u8],
+    ) -> bool {
+        let importance = importance.map_or(std::ptr::null(), |importance| importance[..columns].as_ptr());
+        self.quantize_chunk.is_some_and(|quantize| {
+            // SAFETY: as for `decode`.
+            unsafe {
+                quantize(ty.id(), values.as_ptr(), values.len(), columns, importance, out.as_mut_ptr(), out.len())
+            }
+        })
     }
 
     /// The seconds that the library takes to decode `count` values into memory that it allocates.

@@ -87,6 +87,22 @@ pub enum Cause {
     RowLengthNeeded(TensorType),
     #[error("{what} {start}..{end} are not within 0..{len}")]
     OutOfRange { what: &'static str, start: u64, end: u64, len: u64 },
+    #[error("there is no quantizer for {0}")]
+    NoQuantizer(TensorType),
+    #[error("{values} values are not a whole number of rows of {columns}")]
+    PartialRow { values: usize, columns: usize },
+    #[error("{0} cannot be made without the importance of each column")]
+    ImportanceNeeded(TensorType),
+    #[error("the importance has {len} values, but a row has {columns}")]
+    ImportanceLength { len: usize, columns: usize },
+    #[error("the importance of column {column} is {value}, but it must be finite and not negative")]
+    BadImportance { column: usize, value: f32 },
+    #[error("element {index} (row {row}, column {column}) is {value}, which cannot be quantized")]
+    NotFinite { index: usize, row: usize, column: usize, value: f32 },
+    #[error(
+        "the block at row {row}, column {column} overflows {ty}'s scale: its values or their importance are too large"
+    )]
+    ScaleOverflow { ty: TensorType, row: usize, column: usize },
     #[error("there is not enough memory for {0} values")]
     OutOfMemory(usize),
     #[error(

@@ -18,6 +18,7 @@ compile_error!("gguf-exact reads big-endian files, but runs only on little-endia
 mod container;
 mod decode;
 mod describe;
+mod encode;
 mod error;
 mod escaped;
 mod formats;
@@ -32,6 +33,7 @@ pub use decode::{
     Element, SimdLevel, dequantize, dequantize_as, dequantize_parallel, dequantize_rows_to_vec, dequantize_to_vec,
 };
 pub use describe::{Expr, Field, Float, FloatClass, Kind, Piece, Reading, Table, TensorType, Term};
+pub use encode::{quantize, quantize_parallel};
 pub use error::{Cause, Error, Result};
 pub use escaped::Escaped;
 pub use half::{bf16, f16};

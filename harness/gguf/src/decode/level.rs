@@ -6,7 +6,7 @@ use crate::{Result, TensorType};
 
 /// An instruction set that this CPU has. Every level gives the same bits.
 #[derive(Clone, Copy, Debug)]
-pub struct SimdLevel(Level);
+pub struct SimdLevel(pub(crate) Level);
 
 impl SimdLevel {
     /// The fastest, which [`dequantize`](crate::dequantize) uses.

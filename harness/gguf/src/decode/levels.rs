@@ -65,6 +65,10 @@ impl Codebook {
         Self(bytemuck::must_cast(*table))
     }
 
+    pub const fn floats(self) -> Row {
+        table!(|code| self.0[code] as f32)
+    }
+
     /// `level * scale` for the low nibbles, then for the high ones.
     #[inline(always)]
     pub fn nibbles_scaled<S: Simd>(self, bytes: u8x16<S>, scale: f32x16<S>) -> [Row; 2] {

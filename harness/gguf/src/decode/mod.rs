@@ -9,10 +9,11 @@ mod parallel;
 #[cfg(target_arch = "x86_64")]
 mod streaming;
 #[cfg(target_arch = "x86_64")]
-mod x86;
+pub(crate) mod x86;
 
 pub use element::{Element, dequantize_as};
 pub use level::SimdLevel;
+pub(crate) use parallel::on_all_cores;
 pub use parallel::{dequantize_parallel, dequantize_rows_to_vec, dequantize_to_vec};
 
 use crate::{Cause, Result, TensorType};
@@ -37,7 +38,7 @@ pub fn dequantize(ty: TensorType, blocks: &[u8], out: &mut [f32]) -> Result<()> 
 
 /// Gives the fewest values that can be decoded by themselves: a block's, or a row's if rows have a header.
 #[inline]
-fn check_lengths(ty: TensorType, blocks: &[u8], values: usize) -> Result<usize> {
+pub(crate) fn check_lengths(ty: TensorType, blocks: &[u8], values: usize) -> Result<usize> {
     let grain = match ty.row_header_bytes() {
         0 => ty.block_len(),
         header => {

@@ -11,20 +11,23 @@ const SHARE: usize = 1 << 20;
 
 /// [`dequantize_as`] on all cores, if there is enough work for them.
 pub fn dequantize_parallel<T: Element>(ty: TensorType, blocks: &[u8], out: &mut [T]) -> Result<()> {
-    static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     if out.len() <= SHARE {
         return dequantize_as(ty, blocks, out);
     }
     let grain = check_lengths(ty, blocks, out.len())?;
     let share = SHARE.next_multiple_of(grain);
-    let threads = CORES.min(out.len().div_ceil(share));
-    let shares = Mutex::new(blocks.chunks(bytes_for(ty, grain, share)).zip(out.chunks_mut(share)));
+    on_all_cores(blocks.chunks(bytes_for(ty, grain, share)).zip(out.chunks_mut(share)), |(blocks, out)| {
+        dequantize_as(ty, blocks, out).expect("shares are whole blocks");
+    });
+    Ok(())
+}
+
+/// Each core takes the next share until none is left.
+pub(crate) fn on_all_cores<T>(shares: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    let (threads, shares) = (CORES.min(shares.len()), Mutex::new(shares));
     let next = || shares.lock().expect("taking a share cannot panic").next();
-    let work = || {
-        while let Some((blocks, out)) = next() {
-            dequantize_as(ty, blocks, out).expect("shares are whole blocks");
-        }
-    };
+    let work = || std::iter::from_fn(next).for_each(&work);
     thread::scope(|scope| {
         for _ in 1..threads {
             // If no thread can be had, this one does its part too.
@@ -32,7 +35,6 @@ pub fn dequantize_parallel<T: Element>(ty: TensorType, blocks: &[u8], out: &mut 
         }
         work();
     });
-    Ok(())
 }
 
 /// [`dequantize_parallel`] into new memory. A type with a [row header](TensorType::row_header_bytes) is refused,

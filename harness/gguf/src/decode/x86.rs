@@ -43,3 +43,43 @@ kernel!(
         bytemuck::cast(_mm512_permutexvar_ps(bytemuck::cast(indices), bytemuck::cast(table)))
     }
 );
+
+kernel!(
+    /// The same, for a table that repeats after `N` entries.
+    #[inline(always)]
+    pub fn pick_avx2<const N: usize>(avx2: Avx2, table: Row, indices: [i32; 16]) -> Row {
+        let ([low, high], [first, second]): ([__m256; 2], [__m256i; 2]) =
+            (bytemuck::cast(table), bytemuck::cast(indices));
+        let pick = |indices| match N {
+            4 => _mm256_permutevar_ps(low, indices),
+            8 => _mm256_permutevar8x32_ps(low, indices),
+            _ => _mm256_blendv_ps(
+                _mm256_permutevar8x32_ps(low, indices),
+                _mm256_permutevar8x32_ps(high, indices),
+                _mm256_castsi256_ps(_mm256_slli_epi32::<28>(indices)),
+            ),
+        };
+        bytemuck::cast([pick(first), pick(second)])
+    }
+);
+
+kernel!(
+    /// Shuffles across the halves of a register are dear, so the halves are loaded into place.
+    #[inline(always)]
+    pub fn transpose_avx2(avx2: Avx2, rows: &[Row; 16]) -> [Row; 16] {
+        let (fours, mut out) =
+            (bytemuck::must_cast_ref::<_, [[[f32; 4]; 4]; 16]>(rows), [[_mm256_setzero_ps(); 2]; 16]);
+        for half in 0..2 {
+            for (four, out) in out.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+                let load = |row: usize| {
+                    let row = 8 * half + row;
+                    _mm256_set_m128(bytemuck::cast(fours[row + 4][four]), bytemuck::cast(fours[row][four]))
+                };
+                let zip = |a, b| (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+                let ((a, b), (c, d)) = (zip(load(0), load(2)), zip(load(1), load(3)));
+                ((out[0][half], out[1][half]), (out[2][half], out[3][half])) = (zip(a, c), zip(b, d));
+            }
+        }
+        bytemuck::cast(out)
+    }
+);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Field, Table};
 use crate::decode::Decoder;
+use crate::encode::Encoder;
 
 /// The one description of a number format. It ends in `..Format::DEFAULT`, and so leaves out what it does not have.
 pub(crate) struct Format {
@@ -21,6 +22,8 @@ pub(crate) struct Format {
     pub big_endian: BigEndian,
     /// The fast way to do what the formula says. Without one, the formula itself is evaluated.
     pub decoder: Option<Decoder>,
+    /// The quantizer, if `ggml_quantize_chunk` has one.
+    pub encoder: Option<Encoder>,
     /// The pinned worker that defines the format, if ggml does not have it.
     pub fork: Option<&'static str>,
 }
@@ -46,6 +49,7 @@ impl Format {
         codebooks: &[],
         big_endian: BigEndian::Undefined,
         decoder: None,
+        encoder: None,
         fork: None,
     };
 }

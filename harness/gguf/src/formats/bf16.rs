@@ -10,6 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "x",
     big_endian: BigEndian::WideItems,
     decoder: by_row!(decode),
+    encoder: by_value!(encode),
     ..Format::DEFAULT
 };
 
@@ -18,4 +19,11 @@ const BF16: Float = Float::signed("bf16", 8, 7, |bits| f32::from_bits((bits as u
 #[inline(always)]
 fn decode<S: Simd>(_: S, bytes: &[u8; 32]) -> Row {
     convert(bytes, |upper: u16| f32::from_bits(u32::from(upper) << 16))
+}
+
+/// To nearest, with ties to even.
+#[inline(always)]
+fn encode<S: Simd>(x: Floats<S>) -> [u16; 16] {
+    let bits: Ints<S> = x.bitcast();
+    *low_halves((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)
 }

@@ -10,10 +10,16 @@ pub(super) static FORMAT: Format = Format {
     formula: "x",
     big_endian: BigEndian::WideItems,
     decoder: by_row!(decode),
+    encoder: by_value!(encode),
     ..Format::DEFAULT
 };
 
 #[inline(always)]
 fn decode<S: Simd>(_: S, bytes: &[u8; 64]) -> Row {
     read(bytes, 0)
+}
+
+#[inline(always)]
+fn encode<S: Simd>(x: Floats<S>) -> Row {
+    *x
 }

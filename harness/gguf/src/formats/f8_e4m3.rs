@@ -10,6 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "x",
     big_endian: BigEndian::WideItems,
     decoder: by_row!(decode),
+    encoder: by_value!(encode),
     ..Format::DEFAULT
 };
 
@@ -24,4 +25,11 @@ fn decode<S: Simd>(simd: S, bytes: &[u8; 16]) -> Row {
     let (low, high) = load::<S, i8x16<S>>(simd, bytes, 0).widen();
     let small = (low.combine(high).bitcast::<u16x16<S>>() << 7) & 0xBF80;
     *(halves((small & 0x7FFF).simd_eq(0x3F80).select(u16x16::splat(simd, 0x7E00), small)) * 256.0)
+}
+
+/// What is too large becomes the greatest number.
+#[inline(always)]
+fn encode<S: Simd>(x: Floats<S>) -> [u8; 16] {
+    let (first, second) = low_halves(small_float(x, 4, 3, 448.0).0).split();
+    *first.narrow(second)
 }

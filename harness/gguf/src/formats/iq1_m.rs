@@ -1,7 +1,7 @@
 //! IQ1_M: IQ1_S with a shift for 8 values and a scale for 16. The f16 scale is spread over four spare nibbles.
 
 use super::grid::{Grid, extend, odd};
-use super::iq1_s::EIGHTHS;
+use super::iq1_s::{EIGHTHS, LATTICE, finish};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -21,6 +21,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * (2 * sc + 1)) * (iq1s_grid[i] + 0.125 * sign(down))",
     codebooks: &[codebook!("iq1s_grid", 8)],
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -36,4 +37,13 @@ fn decode<S: Simd>(simd: S, block: &[u8; 56], out: &mut [Row; 16]) {
     let words = u32x8::splat(simd, read(block, 48)).combine(u32x8::splat(simd, read(block, 52)));
     let sc = (words >> u32x16::from_fn(simd, |lane| (lane / 4 % 2 * 16 + lane % 4 * 3) as u32)) & 7;
     EIGHTHS.decode_as_is(in_memory(&indices), d * odd(sc.bitcast()) * 0.125, out);
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [i, down, sc, d]: Items<S, 4>) {
+    let scales = ternary_grid::search(batch, &LATTICE, 16, 1e-7, i, down);
+    let (greatest, unit) = (greatest(&scales), sub_scales::odd_multiples(batch, &scales, 7.0, sc));
+    let unit = ternary_grid::refit(batch, &LATTICE, [i, down, sc], unit).only(greatest.simd_gt(0.0));
+    batch.store_half(unit * 1.1125, d);
+    finish(greatest, i, down);
 }

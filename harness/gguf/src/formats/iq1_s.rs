@@ -20,6 +20,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * (2 * sc + 1)) * (iq1s_grid[i] + 0.125 * sign(down))",
     codebooks: &[codebook!("iq1s_grid", 8)],
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Needed),
     ..Format::DEFAULT
 };
 
@@ -40,4 +41,26 @@ fn decode<S: Simd>(simd: S, block: &[u8; 50], out: &mut [Row; 16]) {
     let indices = *extend(load(simd, block, 2), high.bitcast());
     let scales = half(simd, block, 0) * odd(((words >> 12) & 7).bitcast());
     EIGHTHS.decode_as_is(in_memory(&indices), scales * 0.125, out);
+}
+
+pub(super) static LATTICE: LazyLock<Lattice> =
+    LazyLock::new(|| Lattice::new(include_bytes!("codebooks/iq1s_grid.bin"), 8, 3));
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [d, i, sc, down]: Items<S, 4>) {
+    let scales = ternary_grid::search(batch, &LATTICE, 32, 1e-12, i, down);
+    let unit = sub_scales::odd_multiples(batch, &scales[..8], 7.0, sc);
+    batch.store_half(unit * 1.125, d);
+    finish(greatest(&scales), i, down);
+}
+
+/// Turns points into indices. A block with no scale has no shifts.
+#[inline(always)]
+pub(super) fn finish<S: Simd>(greatest_scale: Floats<S>, points: &mut [Ints<S>], down: &mut [Ints<S>]) {
+    for point in points {
+        *point = LATTICE.index(*point);
+    }
+    for down in down {
+        *down = int_if(greatest_scale.simd_gt(0.0), *down);
+    }
 }

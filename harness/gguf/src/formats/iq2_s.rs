@@ -16,6 +16,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * (0.5 + sc) * 0.25) * iq2s_grid[i] * sign(signs)",
     codebooks: &[codebook!("iq2s_grid", 8)],
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -27,4 +28,23 @@ fn decode<S: Simd>(simd: S, block: &[u8; 82], out: &mut [Row; 16]) {
     let indices = *extend(load(simd, block, 2), high.bitcast());
     let scales = half(simd, block, 0) * (nibble_scales(simd, block, 74) + 0.5) * 0.25;
     GRID.decode(in_memory(&indices), load(simd, block, 34), scales, out);
+}
+
+static SEARCH: SignedGrid = SignedGrid {
+    lattice: LazyLock::new(|| Lattice::new(include_bytes!("codebooks/iq2s_grid.bin"), 8, 1)),
+    top: 5.0,
+    spread: 2.0,
+    floor: 0.25,
+    even_signs: false,
+    negligible: 1e-8,
+    reach: 9,
+    step: 0.1,
+    style: Style::RevisitMoved,
+    correction: 0.9875,
+    clears: false,
+};
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 4>) {
+    SEARCH.encode(batch, items);
 }

@@ -16,6 +16,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * (0.5 + sc) * 0.25) * iq2xs_grid[i] * even_sign(signs)",
     codebooks: &[codebook!("iq2xs_grid", 8)],
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Needed),
     ..Format::DEFAULT
 };
 
@@ -26,4 +27,23 @@ fn decode<S: Simd>(simd: S, block: &[u8; 74], out: &mut [Row; 16]) {
     let (first, second) = (load::<S, u16x32<S>>(simd, block, 2) >> 9).split();
     let scales = half(simd, block, 0) * (nibble_scales(simd, block, 66) + 0.5) * 0.25;
     GRID.decode(in_memory(&read::<[u16; 32]>(block, 2)), with_parity(first.narrow(second)), scales, out);
+}
+
+static SEARCH: SignedGrid = SignedGrid {
+    lattice: LazyLock::new(|| Lattice::new(include_bytes!("codebooks/iq2xs_grid.bin"), 8, 2)),
+    top: 5.0,
+    spread: 1.0,
+    floor: 0.0,
+    even_signs: true,
+    negligible: NEGLIGIBLE,
+    reach: 9,
+    step: 0.1,
+    style: Style::RevisitMoved,
+    correction: 1.0,
+    clears: true,
+};
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 4>) {
+    SEARCH.encode(batch, items);
 }

@@ -16,6 +16,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * (0.5 + sc) * 0.25) * iq2xxs_grid[i] * even_sign(signs)",
     codebooks: &[codebook!("iq2xxs_grid", 8)],
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Needed),
     ..Format::DEFAULT
 };
 
@@ -27,4 +28,23 @@ fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {
     let (signs, sc) = signs_and_scales(words);
     let indices: [u8; 32] = *indices.bitcast::<u8x32<S>>();
     GRID.decode(in_memory(&indices), signs, half(simd, block, 0) * (sc + 0.5) * 0.25, out);
+}
+
+static SEARCH: SignedGrid = SignedGrid {
+    lattice: LazyLock::new(|| Lattice::new(include_bytes!("codebooks/iq2xxs_grid.bin"), 8, 2)),
+    top: 5.0,
+    spread: 1.0,
+    floor: 0.0,
+    even_signs: true,
+    negligible: NEGLIGIBLE,
+    reach: 6,
+    step: 0.1,
+    style: Style::FitFirst,
+    correction: 1.0,
+    clears: true,
+};
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 4>) {
+    SEARCH.encode(batch, items);
 }

@@ -16,6 +16,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * (1 + 2 * sc)) * iq3s_grid[i] * sign(signs)",
     codebooks: &[codebook!("iq3s_grid", 4)],
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -31,4 +32,37 @@ fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
     }
     let scales = half(simd, block, 0) * odd(spread(simd, read(block, 106), 4, 2));
     GRID.decode(bytemuck::must_cast_ref::<_, [u16; 64]>(in_memory(&indices)), load(simd, block, 74), scales, out);
+}
+
+static SEARCH: SignedGrid = SignedGrid {
+    lattice: LazyLock::new(|| Lattice::new(include_bytes!("codebooks/iq3s_grid.bin"), 4, 3)),
+    top: 15.0,
+    spread: 2.0,
+    floor: 0.0,
+    even_signs: false,
+    negligible: 0.0f32.next_up(),
+    reach: 9,
+    step: 0.2,
+    style: Style::RevisitAll,
+    correction: 1.033,
+    clears: false,
+};
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [d, i, signs, sc]: Items<S, 4>) {
+    let live = SEARCH.encode(batch, [d, i, signs, sc]);
+    for sub in (0..8).rev().filter(|&sub| !live[sub].all_true()) {
+        close_up(&mut i[8 * sub..], 8, live[sub]);
+        close_up(&mut signs[4 * sub..], 4, live[sub]);
+    }
+}
+
+/// ggml leaves no room for a sub-block of zeros in `qs` and `signs`, though it does in `qh` and `scales`. So the
+/// sub-blocks after one decode wrongly, and to give the same bytes is to repeat that.
+#[inline(always)]
+fn close_up<S: Simd>(items: &mut [Ints<S>], gap: usize, live: Mask<S>) {
+    for place in 0..items.len() {
+        let later = if place + gap < items.len() { items[place + gap] & 0xFF } else { Ints::splat(live.token(), 0) };
+        items[place] = live.select(items[place], (items[place] & 0x100) | later);
+    }
 }

@@ -16,6 +16,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * (0.5 + sc) * 0.5) * iq3xxs_grid[i] * even_sign(signs)",
     codebooks: &[codebook!("iq3xxs_grid", 4)],
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -30,4 +31,23 @@ fn decode<S: Simd>(simd: S, block: &[u8; 98], out: &mut [Row; 16]) {
         half(simd, block, 0) * (sc + 0.5) * 0.5,
         out,
     );
+}
+
+static SEARCH: SignedGrid = SignedGrid {
+    lattice: LazyLock::new(|| Lattice::new(include_bytes!("codebooks/iq3xxs_grid.bin"), 4, 2)),
+    top: 15.0,
+    spread: 2.0,
+    floor: 0.0,
+    even_signs: true,
+    negligible: 1e-8,
+    reach: 15,
+    step: 0.2,
+    style: Style::RevisitMoved,
+    correction: 1.0125,
+    clears: true,
+};
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 4>) {
+    SEARCH.encode(batch, items);
 }

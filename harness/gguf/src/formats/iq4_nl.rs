@@ -11,6 +11,7 @@ pub(super) static FORMAT: Format = Format {
     codebooks: &[codebook!("kvalues_iq4nl", 1)],
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -19,4 +20,13 @@ pub(super) const LEVELS: Codebook = Codebook::new(include_bytes!("codebooks/kval
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 2]) {
     *out = LEVELS.nibbles_scaled(load(simd, block, 2), half(simd, block, 0));
+}
+
+pub(super) static LADDER: Ladder = Ladder::new(LEVELS.floats(), -94.5, 13.8);
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
+    let scale = LADDER.search(batch)[0];
+    batch.store_half(scale, d);
+    LADDER.choose(batch.values, scale, q);
 }

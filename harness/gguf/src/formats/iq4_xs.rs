@@ -1,6 +1,6 @@
 //! IQ4_XS: IQ4_NL's codes in 8 sub-blocks, each with a six-bit scale.
 
-use super::iq4_nl::LEVELS;
+use super::iq4_nl::{LADDER, LEVELS};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -16,6 +16,7 @@ pub(super) static FORMAT: Format = Format {
     codebooks: &[codebook!("kvalues_iq4nl", 1)],
     big_endian: BigEndian::WideItemsAnd(2..4),
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -27,5 +28,19 @@ fn decode<S: Simd>(simd: S, block: &[u8; 136], out: &mut [Row; 16]) {
     let scales = in_memory(&scales);
     for (sub, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
         *out = LEVELS.nibbles_scaled(load(simd, block, 8 + 16 * sub), f32x16::splat(simd, scales[2 * sub]));
+    }
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [d, sc, q]: Items<S, 3>) {
+    let scales = &LADDER.search(batch)[..8];
+    batch.require_finite(scales);
+    let unit = -extreme(scales) / 32.0;
+    batch.store_half(unit, d);
+    for (sub, (x, q)) in batch.values.chunks_exact(32).zip(q.chunks_exact_mut(32)).enumerate() {
+        // The codes are for the unit before it was rounded.
+        let multiple = (unit.inverse() * scales[sub]).nearest(-32.0, 31.0);
+        sc[sub] = (multiple + 32.0).to_int();
+        LADDER.choose(x, unit * multiple, q);
     }
 }

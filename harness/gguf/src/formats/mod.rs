@@ -4,9 +4,15 @@ mod grid;
 
 /// All that a format's file needs.
 mod prelude {
+    pub(super) use std::sync::LazyLock;
+
     pub(super) use crate::decode::lanes::*;
     pub(super) use crate::decode::loops::{by_block, by_row};
     pub(super) use crate::describe::{BigEndian, Field, Float, Format, Kind, at, codebook, packed, planes};
+    pub(super) use crate::encode::batch::Batch;
+    pub(super) use crate::encode::lanes::*;
+    pub(super) use crate::encode::loops::{by_batch, by_value};
+    pub(super) use crate::encode::search::*;
 }
 
 use crate::TensorType;

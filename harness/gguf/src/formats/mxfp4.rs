@@ -13,6 +13,7 @@ pub(super) static FORMAT: Format = Format {
     codebooks: &[codebook!("kvalues_fp4", 1)],
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Ignored),
     ..Format::DEFAULT
 };
 
@@ -36,4 +37,28 @@ pub(super) const fn power_of_two(exponent: i32) -> f64 {
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 17], out: &mut [Row; 2]) {
     *out = LEVELS.nibbles_scaled(load(simd, block, 1), f32x16::splat(simd, HALF_SCALES[usize::from(block[0])]));
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [e, q]: Items<S, 2>) {
+    // The exponent of a magnitude under 2^-125 is negative, and ggml keeps its low byte.
+    let greatest = magnitude(batch.values);
+    e[0] = int_if(greatest.simd_gt(0.0), (floor_log2(greatest) + (127 - 2)) & 0xFF);
+    nearest::signed_level(batch.values, &LEVELS.floats(), half_scales(&HALF_SCALES, e[0]), q);
+}
+
+/// `floorf(log2f(x))`. Just under a power of two, the logarithm is rounded up to a whole number.
+#[inline(always)]
+fn floor_log2<S: Simd>(x: Floats<S>) -> Ints<S> {
+    let is_small = x.simd_lt(1.0);
+    let bits: Ints<S> = is_small.select(x * power_of_two(32) as f32, x).bitcast();
+    let above = (bits >> 23) - 126 - int_if(is_small, 32);
+    let fraction: Floats<S> = ((bits & 0x7F_FFFF) | (126 << 23)).bitcast();
+    let whole: Floats<S> = above.to_float();
+    above - int_if((whole + (fraction - 1.0) * std::f32::consts::LOG2_E).simd_lt(whole), 1)
+}
+
+#[inline(always)]
+pub(super) fn half_scales<S: Simd>(table: &[f32; 256], bytes: Ints<S>) -> Floats<S> {
+    Floats::from_fn(bytes.simd, |lane| table[usize::from(bytes[lane] as u8)])
 }

@@ -2,7 +2,7 @@
 //!
 //! ggml takes the scale 0x7F for 0, not NaN, and ignores the top bit of every other.
 
-use super::mxfp4::{LEVELS, power_of_two};
+use super::mxfp4::{LEVELS, half_scales, power_of_two};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -17,6 +17,7 @@ pub(super) static FORMAT: Format = Format {
     codebooks: &[codebook!("kvalues_fp4", 1)],
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Ignored),
     ..Format::DEFAULT
 };
 
@@ -45,4 +46,20 @@ fn decode<S: Simd>(simd: S, block: &[u8; 36], out: &mut [Row; 4]) {
         let codes = bytes >> u64x2::load_array(simd, [0, 4]);
         *out = LEVELS.scaled(codes.bitcast(), 0, f32x16::splat(simd, HALF_SCALES[usize::from(block[sub])]));
     }
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
+    for ((d, q), x) in d.iter_mut().zip(q.chunks_exact_mut(16)).zip(batch.values.chunks_exact(16)) {
+        *d = scale_byte(magnitude(x) / 6.0);
+        nearest::signed_level(x, &LEVELS.floats(), half_scales(&HALF_SCALES, *d), q);
+    }
+}
+
+/// Ties go up, a subnormal never becomes normal, and all that rounds to 256 or more becomes 448.
+#[inline(always)]
+fn scale_byte<S: Simd>(scale: Floats<S>) -> Ints<S> {
+    let subnormal: Ints<S> = (scale * 512.0 + 0.5).at_most(7.0).to_int();
+    let normal = ((scale.bitcast::<Ints<S>>() + (1 << 19)) >> 20) - ((127 - 7) << 3);
+    scale.simd_lt(1.0 / 64.0).select(subnormal, normal.simd_lt(15 << 3).select(normal, Ints::splat(scale.simd, 0x7E)))
 }

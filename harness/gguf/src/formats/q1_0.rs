@@ -10,6 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "d * (2 * q - 1)",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Ignored),
     ..Format::DEFAULT
 };
 
@@ -20,4 +21,13 @@ fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 8]) {
         let positive = fearless_simd::mask32x16::from_bitmask(simd, read::<u16>(block, 2 + 2 * row).into());
         *out = *positive.select(d, -d);
     }
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
+    let mut sum = all(batch.simd, 0.0);
+    for (q, &x) in q.iter_mut().zip(batch.values) {
+        (*q, sum) = (int_if(x.simd_ge(0.0), 1), sum + x.abs());
+    }
+    batch.store_half(sum / 128.0, d);
 }

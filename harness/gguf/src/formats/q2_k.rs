@@ -16,6 +16,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * sc) * q - dmin * m",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -49,4 +50,19 @@ pub(super) fn each_two_bit_row<S: Simd>(
 ) {
     let qs: [[u8; 16]; 4] = read(block, offset);
     unroll!(row in 16 => visit(row, u8x16::load_array(simd, qs[row / 8 * 2 + row % 2]), row as u32 / 2 % 4 * 2));
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [sc, m, q, d, dmin]: Items<S, 5>) {
+    let plain = (Weights::Magnitudes, Trials { first: -0.5, step: 0.1, count: 16, squared: false });
+    WithMins { top: 3.0, sub_top: 15.0, spread: 1.0, plain, narrow }.encode(batch, [d, dmin, sc, m, q]);
+}
+
+/// A sub-scale runs into its sub-min.
+fn narrow<S: Simd>(batch: &Batch<S>, [sc, m]: Items<S, 2>) {
+    vectorized!(batch.simd, {
+        for (sc, m) in sc.iter_mut().zip(m) {
+            (*sc, *m) = (*sc & 0xF, (*m | (*sc >> 4)) & 0xF);
+        }
+    })
 }

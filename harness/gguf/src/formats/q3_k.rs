@@ -14,6 +14,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * (sc - 32)) * (q - 4)",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -30,4 +31,23 @@ fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
         codes[quarter] = *(join(low, 2, two_planes(simd, block, 0, 1, quarter)) - 4);
     });
     scale_rows(&codes, half(simd, block, 108) * floats(sc - 32), out);
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [q, sc, d]: Items<S, 3>) {
+    let unit = if batch.importance.is_some() {
+        let (scales, totals) = centered::search(batch.values, 16, &Weights::of(batch, 2.0), 4.0, q);
+        batch.require_finite(&scales);
+        centered::search(&scales, 16, &Weights::Given(&totals), 32.0, sc).0[0]
+    } else {
+        let scales = polish::centered(batch.values, 16, 4.0, q);
+        batch.require_finite(&scales);
+        let extreme = extreme(&scales);
+        let (unit, live) = (sub_scales::by_extreme(&scales, extreme, 32.0, sc), !extreme.simd_eq(0.0));
+        for sc in &mut *sc {
+            *sc = int_if(live, *sc + 32);
+        }
+        unit.only(live)
+    };
+    sub_scales::choose_centered(batch.values, batch.store_half(unit, d), sc, 32, 4.0, q);
 }

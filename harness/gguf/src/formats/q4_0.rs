@@ -10,6 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(q - 8) * d",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, UsedWithRow),
     ..Format::DEFAULT
 };
 
@@ -19,4 +20,9 @@ const LEVELS: Levels = Levels::linear(4, -8);
 fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 2]) {
     let (d, qs) = (half(simd, block, 0), load(simd, block, 2));
     *out = [LEVELS.scaled(qs, 0, d), LEVELS.scaled(qs, 4, d)];
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
+    batch.store_half(centered::block(batch, 8.0, q), d);
 }

@@ -10,6 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "q * d + m",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, UsedWithRow),
     ..Format::DEFAULT
 };
 
@@ -19,4 +20,9 @@ const LEVELS: Levels = Levels::linear(4, 0);
 fn decode<S: Simd>(simd: S, block: &[u8; 20], out: &mut [Row; 2]) {
     let (d, m, qs) = (half(simd, block, 0), half(simd, block, 2), load(simd, block, 4));
     *out = [LEVELS.shifted(qs, 0, d, m), LEVELS.shifted(qs, 4, d, m)];
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 3>) {
+    shifted::block(batch, 15.0, items);
 }

@@ -16,6 +16,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * sc) * q - dmin * m",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -53,4 +54,33 @@ pub(super) fn scales_and_offsets<S: Simd>(simd: S, block: &[u8]) -> Row {
     let (d, _) = half(simd, block, 0).split();
     let (dmin, _) = half(simd, block, 2).split();
     *(d.combine(-dmin) * floats(u32x4::load_array(simd, six_bits).bitcast()))
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 5>) {
+    let plain = (Weights::RaisedMagnitudes, Trials { first: -1.0, step: 0.1, count: 21, squared: true });
+    WithMins { top: 15.0, sub_top: 63.0, spread: 2.0, plain, narrow }.encode(batch, items);
+}
+
+/// With importance, each of the first four runs into the high bits of the fourth after it.
+fn narrow<S: Simd>(batch: &Batch<S>, fields: Items<S, 2>) {
+    if batch.importance.is_none() {
+        return saturate(batch, fields);
+    }
+    vectorized!(batch.simd, {
+        for items in fields {
+            for first in 0..4 {
+                items[first + 4] = (items[first + 4] | (items[first] >> 6 << 4)) & 63;
+                items[first] &= 63;
+            }
+        }
+    })
+}
+
+pub(super) fn saturate<S: Simd>(batch: &Batch<S>, [sc, m]: Items<S, 2>) {
+    vectorized!(batch.simd, {
+        for (sc, m) in sc.iter_mut().zip(m) {
+            (*sc, *m) = ((*sc).min(63), (*m).min(63));
+        }
+    })
 }

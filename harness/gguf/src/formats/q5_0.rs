@@ -10,6 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(q - 16) * d",
     big_endian: BigEndian::WideItemsAnd(2..6),
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, UsedWithRow),
     ..Format::DEFAULT
 };
 
@@ -30,4 +31,9 @@ pub(super) fn five_bit_codes<S: Simd>(simd: S, block: &[u8], offset: usize) -> [
         *q = (codes(qs, 4 * row as u32) & 0xF) | ((high >> i32x16::from_fn(simd, |lane| 4 + lane as i32)) & 0x10);
     }
     rows
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
+    batch.store_half(centered::block(batch, 16.0, q), d);
 }

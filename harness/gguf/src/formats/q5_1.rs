@@ -15,6 +15,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "q * d + m",
     big_endian: BigEndian::WideItemsAnd(4..8),
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, UsedWithRow),
     ..Format::DEFAULT
 };
 
@@ -23,4 +24,9 @@ fn decode<S: Simd>(simd: S, block: &[u8; 24], out: &mut [Row; 2]) {
     let (d, m) = (half(simd, block, 0), half(simd, block, 2));
     let [first, second] = five_bit_codes(simd, block, 4);
     *out = [affine(first.to_float(), d, m), affine(second.to_float(), d, m)];
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 3>) {
+    shifted::block(batch, 31.0, items);
 }

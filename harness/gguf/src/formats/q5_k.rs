@@ -1,7 +1,7 @@
 //! Q5_K: Q4_K with a fifth bit for each code.
 
 use super::prelude::*;
-use super::q4_k::{SUB_MINS, SUB_SCALES, scales_and_offsets};
+use super::q4_k::{SUB_MINS, SUB_SCALES, saturate, scales_and_offsets};
 
 pub(super) static FORMAT: Format = Format {
     id: 13,
@@ -17,6 +17,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * sc) * q - dmin * m",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -33,4 +34,10 @@ fn decode<S: Simd>(simd: S, block: &[u8; 176], out: &mut [Row; 16]) {
         let (scale, offset) = (f32x16::splat(simd, factors[row / 2]), f32x16::splat(simd, factors[8 + row / 2]));
         out[row] = affine(floats(i8x16::load_array(simd, codes[row])), scale, offset);
     });
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 5>) {
+    let plain = (Weights::RaisedMagnitudes, Trials { first: -0.5, step: 0.1, count: 16, squared: true });
+    WithMins { top: 31.0, sub_top: 63.0, spread: 2.0, plain, narrow: saturate }.encode(batch, items);
 }

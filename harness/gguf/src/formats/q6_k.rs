@@ -14,6 +14,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * i8(sc)) * (q - 32)",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
@@ -26,4 +27,20 @@ fn decode<S: Simd>(simd: S, block: &[u8; 210], out: &mut [Row; 16]) {
         codes[quarter] = *(join(low, 4, two_planes(simd, block, 128 + half * 32, 2, plane)) - 32);
     });
     scale_rows(&codes, half(simd, block, 208) * floats(load(simd, block, 192)), out);
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [q, sc, d]: Items<S, 3>) {
+    let weights = batch.importance.map_or(Weights::Squares(all(batch.simd, 0.0)), Weights::Given);
+    let (scales, _) = centered::search(batch.values, 16, &weights, 32.0, q);
+    batch.require_finite(&scales);
+    let extreme = extreme(&scales);
+    let live = extreme.abs().simd_ge(NEGLIGIBLE);
+    let unit = sub_scales::by_extreme(&scales, extreme, 128.0, sc).only(live);
+    sub_scales::choose_centered(batch.values, batch.store_half(unit, d), sc, 0, 32.0, q);
+    if !live.all_true() {
+        for item in q.iter_mut().chain(sc) {
+            *item = int_if(live, *item);
+        }
+    }
 }

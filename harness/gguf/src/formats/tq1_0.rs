@@ -23,6 +23,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(trit(qs) + trit(qh) - 1) * d",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Ignored),
     ..Format::DEFAULT
 };
 
@@ -45,4 +46,25 @@ fn decode<S: Simd>(simd: S, block: &[u8; 54], out: &mut [Row; 16]) {
     }
     let last = u32x4::from_fn(simd, |n| read(&digits[n], QH));
     out[15] = *(floats(last.bitcast()) * d);
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [qs, qh, d]: Items<S, 3>) {
+    let mut trits = [Ints::splat(batch.simd, 0); 256];
+    batch.store_half(nearest::symmetric(batch.values, 1.0, 1, &mut trits), d);
+    let (wide, narrow) = qs.split_at_mut(32);
+    for (bytes, trits) in [(wide, &trits[..160]), (narrow, &trits[160..240]), (qh, &trits[240..])] {
+        let run = bytes.len();
+        for (place, byte) in bytes.iter_mut().enumerate() {
+            let mut number = Ints::splat(batch.simd, 0);
+            for digit in 0..5 {
+                number = number + number + number;
+                if let Some(&trit) = trits.get(digit * run + place) {
+                    number += trit;
+                }
+            }
+            // `number / 243` in 256ths, rounded up.
+            *byte = (number.to_float::<Floats<S>>() * (256.0 / 243.0) + 242.5 / 243.0).to_int();
+        }
+    }
 }

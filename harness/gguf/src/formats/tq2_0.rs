@@ -11,6 +11,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(q - 1) * d",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
+    encoder: by_batch!(encode, Ignored),
     ..Format::DEFAULT
 };
 
@@ -26,4 +27,9 @@ fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {
         #[inline(always)]
         |row, qs, shift| out[row] = LEVELS.scaled(qs, shift, d),
     );
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, [q, d]: Items<S, 2>) {
+    batch.store_half(nearest::symmetric(batch.values, 1.0, 1, q), d);
 }

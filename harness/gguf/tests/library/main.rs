@@ -3,6 +3,7 @@
 mod damage;
 mod decoding;
 mod descriptions;
+mod encoding;
 mod out_file;
 mod round_trip;
 mod scale;

@@ -1,4 +1,4 @@
-//! `cargo xtask sweep`: far more values than a corpus can hold, compared with the pinned ggml in this process.
+//! Decoding every scale and code, or else a large sample of bytes.
 
 use anyhow::{Result, bail, ensure};
 use gguf_exact::{Field, Kind, SimdLevel, TensorType};
@@ -11,8 +11,8 @@ use indicatif::{HumanCount, ParallelProgressIterator};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::Found;
 use crate::docs::table;
-use crate::generated::write_section;
 use crate::probe::Probe;
 
 /// Values of a type in the quick sweep, roughly.
@@ -22,16 +22,6 @@ const SAMPLE: u64 = 1 << 32;
 /// Values compared at a time, which stay in a cache.
 const PIECE: usize = 1 << 13;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Sweep only these types, and leave the docs alone
-    #[arg(value_name = "TYPE", value_parser = crate::tensor_type)]
-    types: Vec<TensorType>,
-    /// Try only a part, spread evenly over the scales
-    #[arg(long)]
-    quick: bool,
-}
-
 /// A type's blocks, in rounds of the same size.
 enum Plan {
     /// Each round is the template with the next value of the scale.
@@ -40,10 +30,10 @@ enum Plan {
     Sampled,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub(super) fn run(types: &[TensorType], quick: bool) -> Result<Option<Found>> {
     let (ggml, levels) = (Probe::ggml(ggml::EXACT)?, SimdLevel::available());
     let (mut rows, mut total) = (Vec::new(), 0);
-    for &ty in if args.types.is_empty() { TensorType::ALL } else { &args.types } {
+    for &ty in types {
         if !ty.decodes_to_f32() {
             println!("{ty}: skipped, because ggml keeps it as it is stored");
             continue;
@@ -52,7 +42,7 @@ pub fn run(args: &Args) -> Result<()> {
         let round_len = (plan.round(ty, 0).len() / ty.block_bytes() * ty.block_len()) as u64;
         let rounds = if let Plan::Exhaustive { scale, .. } = plan { 1 << scale.bits() } else { SAMPLE / round_len };
         // An odd step meets every pattern of the low bits.
-        let step = if args.quick { (rounds * round_len).div_ceil(QUICK) | 1 } else { 1 };
+        let step = if quick { (rounds * round_len).div_ceil(QUICK) | 1 } else { 1 };
         let chosen = (0..rounds).step_by(step as usize).collect_vec();
         chosen.par_iter().progress().try_for_each(|&round| compare(&ggml, &levels, ty, &plan.round(ty, round)))?;
         let values = chosen.len() as u64 * round_len;
@@ -60,18 +50,9 @@ pub fn run(args: &Args) -> Result<()> {
         rows.push(vec![ty.to_string(), plan.describe(), HumanCount(values).to_string()]);
         total += values;
     }
-    ensure!(total > 0, "nothing was compared");
     let levels = levels.iter().map(|level| level.name()).join(", ");
     let conclusion = format!("All {} values equal ggml's at each of these SIMD levels: {levels}.", HumanCount(total));
-    println!("{conclusion}");
-    if args.quick || !args.types.is_empty() {
-        return Ok(());
-    }
-    write_section(
-        "docs/exactness.md",
-        "sweep",
-        &format!("{conclusion}\n\n{}", table(["Type", "Tried", "Values"], rows)),
-    )
+    Ok((total > 0).then(|| Found { conclusion, table: table(["Type", "Tried", "Values"], rows) }))
 }
 
 fn compare(ggml: &Probe, levels: &[SimdLevel], ty: TensorType, blocks: &[u8]) -> Result<()> {
