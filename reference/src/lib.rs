@@ -19,7 +19,7 @@ pub use quirks::{Quirk, quirks};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 pub use source::{GGML_OVERRIDE, LOCAL_PREFIX};
-pub use worker::{PinnedWorker, TypeInfo};
+pub use worker::{Greeted, PinnedWorker, TypeInfo};
 
 /// An implementation whose results are the standard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]

@@ -11,7 +11,8 @@ use libloading::Library;
 /// A shared library with those functions.
 pub struct Probe {
     decode: unsafe extern "C" fn(u32, *const u8, usize, *mut f32, usize) -> bool,
-    open: unsafe extern "C" fn(*const c_char) -> i64,
+    /// A fork has only `decode`.
+    open: Option<unsafe extern "C" fn(*const c_char) -> i64>,
     /// Only ggml has this.
     quantize: Option<unsafe extern "C" fn(u32, *const f32, usize, *mut u8, usize) -> bool>,
     /// Only we and ggml have this.
@@ -32,7 +33,7 @@ impl Probe {
         // SAFETY: the library was just built from our own source, whose signatures the fields repeat.
         unsafe {
             let library = Library::new(path)?;
-            let (decode, open) = (*library.get("probe_decode")?, *library.get("probe_open")?);
+            let (decode, open) = (*library.get("probe_decode")?, library.get("probe_open").ok().map(|symbol| *symbol));
             let quantize = library.get("probe_quantize").ok().map(|symbol| *symbol);
             let quantize_chunk = library.get("probe_quantize_chunk").ok().map(|symbol| *symbol);
             let allocate = library.get("probe_allocate").ok().map(|symbol| *symbol);
@@ -80,6 +81,6 @@ impl Probe {
     /// Reads a header and counts its keys.
     pub fn open(&self, path: &CStr) -> Option<usize> {
         // SAFETY: the path is a C string.
-        unsafe { (self.open)(path.as_ptr()) }.try_into().ok()
+        unsafe { self.open?(path.as_ptr()) }.try_into().ok()
     }
 }

@@ -28,9 +28,9 @@ pub fn slug(ty: TensorType) -> String {
 
 /// Random blocks whose floats are of an ordinary size.
 pub fn ordinary_blocks(ty: TensorType, count: usize, random: &mut Random) -> Vec<u8> {
-    let mut blocks = random.bytes(count * ty.block_bytes());
+    let mut blocks = random.bytes(count * ty.standalone_bytes());
     for (field, float) in ty.fields().iter().filter_map(|field| Some((field, field.kind.float()?))) {
-        for block in blocks.chunks_exact_mut(ty.block_bytes()) {
+        for block in blocks.chunks_exact_mut(ty.standalone_bytes()) {
             fill(field, block, |_| floats::ordinary(float, random));
         }
     }

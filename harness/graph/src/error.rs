@@ -20,6 +20,8 @@ pub enum Error {
     Dimensions(usize),
     #[error("a row of {row} values is not a whole number of {ty} blocks")]
     PartialBlock { ty: TensorType, row: usize },
+    #[error("each row of {0} starts with a header, which strides cannot describe")]
+    RowHeader(TensorType),
     #[error("the size of the tensor overflows")]
     Overflow,
     #[error("{given} bytes cannot fill {layout}")]

@@ -32,6 +32,9 @@ impl Layout {
         if !ne[0].is_multiple_of(ty.block_len()) {
             return Err(Error::PartialBlock { ty, row: ne[0] });
         }
+        if ty.row_header_bytes() > 0 {
+            return Err(Error::RowHeader(ty));
+        }
         let mut layout = Self { ty, ne, nb: [ty.block_bytes(); DIMS] };
         for dim in 1..DIMS {
             let spanning = layout.nb[dim - 1].checked_mul(layout.blocks()[dim - 1]);

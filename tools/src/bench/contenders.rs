@@ -45,7 +45,7 @@ pub fn all(build: Build) -> Result<[Contender; 5]> {
     ])
 }
 
-fn compile(feature: &str, cpu: Option<&str>) -> Result<Probe> {
+pub fn compile(feature: &str, cpu: Option<&str>) -> Result<Probe> {
     let (shell, target) = (crate::shell()?, cache::root()?.join(format!("bench-{feature}-{}", cpu.unwrap_or("plain"))));
     cmd!(shell, "cargo build --quiet --release --locked --manifest-path tools/bench/Cargo.toml")
         .args(["--features", feature])

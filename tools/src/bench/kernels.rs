@@ -138,7 +138,8 @@ fn summary(runs: &[(Job, Vec<Speeds>)]) -> String {
         ]
     };
     let heading = ["Values", "Blocks", "Ours", "To best peer", "To ggml", "Worst to best peer", "Worst to fill"];
-    table(heading, runs.iter().map(row))
+    // A type with no real blocks leaves those runs empty.
+    table(heading, runs.iter().filter(|(_, speeds)| !speeds.is_empty()).map(row))
 }
 
 fn by_type(speeds: &[Speeds]) -> String {

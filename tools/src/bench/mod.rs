@@ -3,6 +3,7 @@
 mod chart;
 mod contenders;
 mod files;
+mod forks;
 mod kernels;
 mod timing;
 
@@ -42,6 +43,8 @@ enum Part {
     Avx2,
     /// 64 million values, into memory that is there and into new memory
     Memory,
+    /// The types that ggml does not have, beside their own references
+    Forks,
     /// Opening a header, comparing dumps, and the whole suite
     Files,
     /// The command line and the Python module on a real model
@@ -52,8 +55,16 @@ pub fn run(args: &Args) -> Result<()> {
     let machine = machine()?;
     println!("{machine}");
     let types = if args.types.is_empty() { TensorType::ALL } else { &args.types };
+    let (types, of_forks): (Vec<_>, Vec<_>) = types.iter().partition(|ty| ty.fork().is_none());
+    let types = &types[..];
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         let text = match part {
+            Part::Cache | Part::Avx2 | Part::Memory if types.is_empty() => {
+                println!("skipped: ggml has none of these types; `cargo xtask bench forks` times them");
+                continue;
+            }
+            Part::Forks if of_forks.is_empty() => continue,
+            Part::Forks => forks::run(&of_forks)?,
             Part::Cache => kernels::in_cache(types, args.types.is_empty())?,
             Part::Avx2 => kernels::at_avx2(types)?,
             Part::Memory => kernels::to_memory(types)?,

@@ -130,6 +130,10 @@ impl Field {
         Self { feeder: Some(feeder), ..self }
     }
 
+    pub(super) fn shares_evenly(&self) -> bool {
+        self.feeder.is_none() && !matches!(self.kind, Kind::Unused)
+    }
+
     pub(super) fn feeder(&self, block_len: usize, lane: usize) -> Option<(usize, usize)> {
         match (self.kind, self.feeder) {
             (Kind::Unused, _) => None,

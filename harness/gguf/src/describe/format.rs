@@ -24,8 +24,8 @@ pub(crate) struct Format {
     pub decoder: Option<Decoder>,
     /// The quantizer, if `ggml_quantize_chunk` has one.
     pub encoder: Option<Encoder>,
-    /// The pinned worker that defines the format, if ggml does not have it.
-    pub fork: Option<&'static str>,
+    /// The file of `reference/workers` that defines the format, if ggml does not have it.
+    pub reference: Option<&'static str>,
 }
 
 /// What is reversed in the blocks of a big-endian file, as gguf-py's converter defines it.
@@ -50,6 +50,6 @@ impl Format {
         big_endian: BigEndian::Undefined,
         decoder: None,
         encoder: None,
-        fork: None,
+        reference: None,
     };
 }

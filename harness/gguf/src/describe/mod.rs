@@ -1,5 +1,6 @@
 //! The terms in which a number format is described.
 
+mod check;
 mod expression;
 mod field;
 mod float;

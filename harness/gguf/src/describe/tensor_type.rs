@@ -85,7 +85,12 @@ impl TensorType {
 
     /// The fork, or other reference, that defines this type, if ggml does not have it and will not load it.
     pub const fn fork(self) -> Option<&'static str> {
-        self.format.fork
+        self.format.reference
+    }
+
+    /// Whether it has a SIMD kernel. A type without one is decoded by its formula: as exactly, but slowly.
+    pub const fn has_kernel(self) -> bool {
+        self.format.decoder.is_some()
     }
 
     /// Decodes a row, or for a type with no row header any whole blocks. The lengths have been checked.

@@ -1,12 +1,15 @@
 //! Every way of decoding gives what plain `dequantize` gives.
 
-use gguf_exact::{Gguf, SimdLevel, TensorType, Writer, bf16, dequantize, dequantize_parallel, dequantize_to_vec, f16};
+use gguf_exact::{
+    Gguf, SimdLevel, TensorType, Writer, bf16, dequantize, dequantize_parallel, dequantize_rows_to_vec,
+    dequantize_to_vec, f16,
+};
 use proptest::prelude::*;
 
 use crate::{bits, noise, seeded};
 
 fn plain(ty: TensorType, blocks: &[u8]) -> Vec<f32> {
-    let mut out = vec![0.0; blocks.len() / ty.block_bytes() * ty.block_len()];
+    let mut out = vec![0.0; blocks.len() / ty.standalone_bytes() * ty.block_len()];
     dequantize(ty, blocks, &mut out).unwrap();
     out
 }
@@ -17,8 +20,8 @@ proptest! {
     #[test]
     fn any_split_decodes_alike(seed: u32, first in 0usize..70, second in 0usize..70) {
         for &ty in TensorType::ALL {
-            let blocks = noise(seed.into(), (first + second) * ty.block_bytes());
-            let (head, tail) = blocks.split_at(first * ty.block_bytes());
+            let blocks = noise(seed.into(), (first + second) * ty.standalone_bytes());
+            let (head, tail) = blocks.split_at(first * ty.standalone_bytes());
             prop_assert_eq!(bits(&[plain(ty, head), plain(ty, tail)].concat()), bits(&plain(ty, &blocks)), "{}", ty);
         }
     }
@@ -26,7 +29,7 @@ proptest! {
     #[test]
     fn any_alignment_and_level_decodes_alike(seed: u32, count in 0usize..70, skew in 0usize..64, lead in 0usize..16) {
         for &ty in TensorType::ALL {
-            let blocks = noise(seed.into(), count * ty.block_bytes());
+            let blocks = noise(seed.into(), count * ty.standalone_bytes());
             let bytes = [&vec![0; skew][..], &blocks].concat();
             let untouched = |len| vec![7.0; len];
             let expected = [untouched(lead), plain(ty, &blocks), untouched(16)].concat();
@@ -41,10 +44,10 @@ proptest! {
     #[test]
     fn narrow_floats_are_the_exact_value_rounded_once(seed: u32, count in 0usize..40) {
         for &ty in TensorType::ALL {
-            let blocks = noise(seed.into(), count * ty.block_bytes() * 256usize.div_ceil(ty.block_len()));
+            let blocks = noise(seed.into(), count * ty.standalone_bytes() * 256usize.div_ceil(ty.block_len()));
             let rounded = |round: fn(f32) -> f32| bits(&plain(ty, &blocks).into_iter().map(round).collect::<Vec<_>>());
-            let halves: Vec<_> = dequantize_to_vec(ty, &blocks).unwrap().into_iter().map(f16::to_f32).collect();
-            let brains: Vec<_> = dequantize_to_vec(ty, &blocks).unwrap().into_iter().map(bf16::to_f32).collect();
+            let halves: Vec<_> = dequantize_rows_to_vec(ty, &blocks, ty.block_len()).unwrap().into_iter().map(f16::to_f32).collect();
+            let brains: Vec<_> = dequantize_rows_to_vec(ty, &blocks, ty.block_len()).unwrap().into_iter().map(bf16::to_f32).collect();
             prop_assert_eq!(bits(&halves), rounded(|value| f16::from_f32(value).to_f32()), "{}", ty);
             prop_assert_eq!(bits(&brains), rounded(|value| bf16::from_f32(value).to_f32()), "{}", ty);
         }
@@ -56,8 +59,9 @@ fn output_large_enough_for_streaming_stores_or_threads_decodes_alike() {
     const VALUES: usize = (8 << 20) + 3 * 256;
     let mut out = vec![0.0; VALUES + 16];
     for (ty, lead) in [(TensorType::Q4_K, 0), (TensorType::Q8_0, 5), (TensorType::F16, 15), (TensorType::F32, 1)] {
-        let blocks = noise(1, VALUES / ty.block_len() * ty.block_bytes());
-        let expected: Vec<_> = blocks.chunks(1000 * ty.block_bytes()).flat_map(|part| bits(&plain(ty, part))).collect();
+        let blocks = noise(1, VALUES / ty.block_len() * ty.standalone_bytes());
+        let expected: Vec<_> =
+            blocks.chunks(1000 * ty.standalone_bytes()).flat_map(|part| bits(&plain(ty, part))).collect();
         for decode in [dequantize, dequantize_parallel] {
             out.fill(7.0);
             decode(ty, &blocks, &mut out[lead..][..VALUES]).unwrap();
@@ -79,8 +83,8 @@ fn lengths_that_do_not_fit_are_an_error() {
 
 #[test]
 fn dequantize_allocates_nothing() {
-    for &ty in TensorType::ALL {
-        let (blocks, mut out) = (noise(0, 40 * ty.block_bytes()), vec![0.0; 40 * ty.block_len()]);
+    for &ty in TensorType::ALL.iter().filter(|ty| ty.has_kernel()) {
+        let (blocks, mut out) = (noise(0, 40 * ty.standalone_bytes()), vec![0.0; 40 * ty.block_len()]);
         assert_eq!(allocation_counter::measure(|| dequantize(ty, &blocks, &mut out).unwrap()).count_total, 0);
     }
 }

@@ -7,12 +7,9 @@ use gguf_exact::{TensorType, dequantize};
 use crate::{bits, noise};
 
 #[test]
-fn every_bit_of_a_block_belongs_to_one_field() {
+fn every_description_is_sound() {
     for &ty in TensorType::ALL {
-        let mut owned: Vec<_> =
-            ty.fields().iter().flat_map(|it| (0..it.count).flat_map(|item| it.positions(item))).collect();
-        owned.sort_unstable();
-        assert!(owned.iter().copied().eq(0..8 * ty.standalone_bytes()), "{ty}: the fields overlap or leave a gap");
+        assert_eq!(ty.check_description(), Ok(()), "{ty}");
     }
 }
 

@@ -1,13 +1,13 @@
 //! References for the formats that ggml does not have: the workers in `reference/workers`.
 
-use std::collections::BTreeMap;
+mod greeted;
+
 use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+pub use greeted::{Greeted, TypeInfo};
 use include_dir::{Dir, include_dir};
-use serde::{Deserialize, Serialize};
-use xshell::Shell;
 
 use crate::compiler::Compiler;
 use crate::pins::{PINS, WorkerPin};
@@ -15,28 +15,12 @@ use crate::source::Source;
 use crate::{Built, cache, gguf_py, run, sha256};
 
 static WORKERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/workers");
-const SERVE_PY: &str = include_str!("../workers/support/serve.py");
-const SERVE_H: &str = include_str!("../workers/support/serve.h");
+const SERVE_PY: &str = include_str!("../../workers/support/serve.py");
+const SERVE_H: &str = include_str!("../../workers/support/serve.h");
 
 /// A file of Python, C or C++ in `reference/workers`, which answers the worker protocol. Its name is the file's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PinnedWorker(&'static str);
-
-/// A tensor type as a reference reports it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "they are those of `TensorType`")]
-pub struct TypeInfo {
-    pub id: u32,
-    pub name: String,
-    pub block_len: usize,
-    pub block_bytes: usize,
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub row_header_bytes: usize,
-}
-
-fn is_zero(bytes: &usize) -> bool {
-    *bytes == 0
-}
 
 impl PinnedWorker {
     /// Every one, in order of name.
@@ -88,42 +72,30 @@ impl PinnedWorker {
                 "import runpy, sys; sys.path[:0] = sys.argv[1:]; runpy.run_module('worker', run_name='__main__')";
             vec![python.into(), "-I".into(), "-S".into(), "-c".into(), start.into(), folder.into(), packages.into()]
         } else {
-            vec![self.compile(&[])?.into()]
+            vec![self.compile(&[], &[])?.into()]
         };
         Ok(Built { command, source: self.source() })
     }
 
-    /// Builds it as a shared library with `probe_decode`, unless it is Python.
-    pub fn probe(self) -> Result<Option<PathBuf>> {
-        (!self.is_python()).then(|| self.compile(&["-shared"])).transpose()
+    /// Builds it with more compiler flags as a shared library with `probe_decode`, unless it is Python.
+    pub fn probe(self, flags: &[&str]) -> Result<Option<PathBuf>> {
+        (!self.is_python()).then(|| self.compile(flags, &["-shared"])).transpose()
     }
 
-    /// The types whose geometry it states, in the word `sizes=NAME:ID:VALUES:BYTES:ROW_HEADER_BYTES,...` of its hello.
-    pub fn types(self, built: &Built) -> Result<Vec<TypeInfo>> {
-        let shell = Shell::new()?;
-        let output = shell.cmd(&built.command[0]).args(&built.command[1..]).stdin("hello\n").quiet().read();
-        let output = output.ok().with_context(|| format!("{self} fails"))?;
-        let hello = output.lines().find(|line| line.starts_with("@ok"));
-        let hello = hello.with_context(|| format!("{self} does not answer hello with @ok"))?;
-        let sizes = hello.split_whitespace().filter_map(|word| word.strip_prefix("sizes="));
-        let mut types = BTreeMap::new();
-        for size in sizes.flat_map(|list| list.split(',')) {
-            let info = TypeInfo::parse(size);
-            let info =
-                info.with_context(|| format!("{self} says {size:?}, not NAME:ID:VALUES:BYTES:ROW_HEADER_BYTES"))?;
-            types.insert(info.id, info);
-        }
-        Ok(types.into_values().collect())
+    /// Builds it, and asks what it does.
+    pub fn greet(self) -> Result<Greeted> {
+        let built = self.build().with_context(|| format!("cannot build {self}"))?;
+        Greeted::new(self, built)
     }
 
-    fn compile(self, link_flags: &[&str]) -> Result<PathBuf> {
+    fn compile(self, more_flags: &[&str], link_flags: &[&str]) -> Result<PathBuf> {
         if let Some(obstacle) = self.obstacle() {
             bail!(obstacle);
         }
         let words = |list: fn(&'static WorkerPin) -> &'static Vec<String>| -> Vec<&str> {
             self.pin().into_iter().flat_map(list).map(String::as_str).collect()
         };
-        let flags = [crate::ggml::EXACT, &words(|pin| &pin.flags)].concat();
+        let flags = [crate::ggml::EXACT, &words(|pin| &pin.flags), more_flags].concat();
         let source = self.pin().map(|pin| Source::pinned(&pin.source)).transpose()?.unwrap_or_default();
         let compiler = Compiler::new(source, &words(|pin| &pin.include), &flags)?;
         let objects = compiler.objects(&words(|pin| &pin.compile))?;
@@ -147,21 +119,6 @@ impl PinnedWorker {
 
     fn code(self) -> String {
         String::from_utf8_lossy(WORKERS.get_file(self.0).expect("it was listed").contents()).replace("\r\n", "\n")
-    }
-}
-
-impl TypeInfo {
-    fn parse(size: &str) -> Option<Self> {
-        let (name, numbers) = size.split_once(':')?;
-        let numbers: Vec<usize> = numbers.split(':').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-        let [id, block_len @ (1..), block_bytes, row_header_bytes] = numbers[..] else { return None };
-        Some(Self {
-            id: id.try_into().ok()?,
-            name: name.to_ascii_uppercase(),
-            block_len,
-            block_bytes,
-            row_header_bytes,
-        })
     }
 }
 
