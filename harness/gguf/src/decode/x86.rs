@@ -83,3 +83,20 @@ kernel!(
         bytemuck::cast(out)
     }
 );
+
+kernel!(
+    #[inline(always)]
+    pub fn narrow_avx512(avx512: Avx512, lanes: [i32; 16]) -> [u8; 16] {
+        bytemuck::cast(_mm512_cvtepi32_epi8(bytemuck::cast(lanes)))
+    }
+);
+
+kernel!(
+    #[inline(always)]
+    pub fn narrow_avx2(avx2: Avx2, lanes: [i32; 16]) -> [u8; 16] {
+        let ([first, second], low_bytes): ([__m256i; 2], _) = (bytemuck::cast(lanes), _mm256_set1_epi32(0x0C08_0400));
+        let words =
+            _mm256_unpacklo_epi32(_mm256_shuffle_epi8(first, low_bytes), _mm256_shuffle_epi8(second, low_bytes));
+        bytemuck::cast(_mm_unpacklo_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256::<1>(words)))
+    }
+);

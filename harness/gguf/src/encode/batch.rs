@@ -1,9 +1,8 @@
 //! Sixteen blocks side by side, as a format's quantizer sees them, and the loop that makes them.
 
-use std::cell::Cell;
-
 use super::lanes::*;
 pub(crate) use super::pack::Packing;
+use super::refusals::Refusals;
 use super::transpose::{gather, scatter};
 use super::{Importance, Rows};
 use crate::Field;
@@ -17,9 +16,8 @@ pub struct Batch<'a, S: Simd> {
     pub importance: Option<&'a [Floats<S>]>,
     /// Of the whole row that a block is in, if the format asks for it.
     pub row_mean_square: Floats<S>,
+    pub refusals: Refusals,
     fields: &'static [Field],
-    /// A bit for each lane that cannot be stored.
-    refused: Cell<u64>,
 }
 
 impl<S: Simd> Batch<'_, S> {
@@ -27,21 +25,8 @@ impl<S: Simd> Batch<'_, S> {
     #[inline(always)]
     pub fn store_half(&self, scale: Floats<S>, field: &mut [Ints<S>]) -> Floats<S> {
         let stored;
-        (field[0], stored) = to_half(scale);
-        self.require(stored.abs().simd_lt(65536.0));
+        (field[0], stored) = self.refusals.half(scale);
         stored
-    }
-
-    /// Refuses the blocks in which a search has overflowed.
-    #[inline(always)]
-    pub fn require_finite(&self, scales: &[Floats<S>]) {
-        self.require(magnitude(scales).simd_le(f32::MAX));
-    }
-
-    /// Refuses the blocks for which something does not hold.
-    #[inline(always)]
-    pub fn require(&self, holds: Mask<S>) {
-        self.refused.set(self.refused.get() | (!holds).to_bitmask());
     }
 
     /// The mean of the squares of a block's values, `times` a power of two.
@@ -94,11 +79,9 @@ pub fn run<S: Simd>(
                 }
             }
             let importance = importance.map(|_| &*weights);
-            let batch = Batch { simd, values: x, importance, row_mean_square, fields, refused: Cell::new(0) };
+            let batch = Batch { simd, values: x, importance, row_mean_square, fields, refusals: Refusals::default() };
             encode(&batch, &mut items);
-            if batch.refused.get() != 0 {
-                return Err(starts[batch.refused.get().trailing_zeros() as usize]);
-            }
+            batch.refusals.check().map_err(|lane| starts[lane])?;
             packing.pack(simd, &items, words);
             scatter(words, bytes, &mut blocks);
             out.copy_from_slice(&blocks[..out.len()]);

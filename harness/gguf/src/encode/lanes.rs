@@ -51,8 +51,6 @@ pub trait Steps<S: Simd>: Copy {
     fn nearest(self, lowest: f32, highest: f32) -> Self;
     /// The low byte of the nearest integer, which is what ggml keeps of a negative one.
     fn nearest_byte(self) -> Ints<S>;
-    /// The nearest integer, with ties away from zero.
-    fn nearest_away(self) -> Ints<S>;
     /// `self` where `keep` holds, else zero.
     fn only(self, keep: Mask<S>) -> Self;
     /// The reciprocal, except that zero stays zero.
@@ -85,11 +83,6 @@ impl<S: Simd> Steps<S> for Floats<S> {
     #[inline(always)]
     fn nearest_byte(self) -> Ints<S> {
         (self + ROUNDER).bitcast::<Ints<S>>() & 0xFF
-    }
-
-    #[inline(always)]
-    fn nearest_away(self) -> Ints<S> {
-        (self + all(self.simd, 0.5f32.next_down()).copysign(self)).to_int()
     }
 
     #[inline(always)]

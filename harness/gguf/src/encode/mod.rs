@@ -3,11 +3,14 @@
 //! ggml's searches are chains of f32 sums whose order decides the bytes, so no sum can be spread over lanes. Instead
 //! sixteen blocks are quantized side by side, one in each lane. `batch` turns them into that shape, a format's
 //! `encode` fills its fields with the help of `search`, and `pack` lays the fields out as the format describes them.
+//! Formats that need no search take the shorter way of `nearest`.
 
 pub(crate) mod batch;
 pub(crate) mod lanes;
 pub(crate) mod loops;
+pub(crate) mod nearest;
 mod pack;
+mod refusals;
 pub(crate) mod search;
 mod transpose;
 
@@ -44,7 +47,7 @@ pub(crate) struct Rows<'a> {
     pub ty: TensorType,
     values: &'a [f32],
     columns: usize,
-    importance: Option<&'a [f32]>,
+    pub importance: Option<&'a [f32]>,
 }
 
 impl TensorType {

@@ -30,6 +30,5 @@ fn decode<S: Simd>(simd: S, bytes: &[u8; 16]) -> Row {
 /// What is too large becomes the greatest number.
 #[inline(always)]
 fn encode<S: Simd>(x: Floats<S>) -> [u8; 16] {
-    let (first, second) = low_halves(small_float(x, 4, 3, 448.0).0).split();
-    *first.narrow(second)
+    *low_bytes(small_float(x, 4, 3, 448.0).0)
 }

@@ -34,7 +34,7 @@ fn decode<S: Simd>(simd: S, block: &[u8; 136], out: &mut [Row; 16]) {
 #[inline(always)]
 fn encode<S: Simd>(batch: &Batch<S>, [d, sc, q]: Items<S, 3>) {
     let scales = &LADDER.search(batch)[..8];
-    batch.require_finite(scales);
+    batch.refusals.require_finite(scales);
     let unit = -extreme(scales) / 32.0;
     batch.store_half(unit, d);
     for (sub, (x, q)) in batch.values.chunks_exact(32).zip(q.chunks_exact_mut(32)).enumerate() {

@@ -11,7 +11,8 @@ mod prelude {
     pub(super) use crate::describe::{BigEndian, Field, Float, Format, Kind, at, codebook, packed, planes};
     pub(super) use crate::encode::batch::Batch;
     pub(super) use crate::encode::lanes::*;
-    pub(super) use crate::encode::loops::{by_batch, by_value};
+    pub(super) use crate::encode::loops::{by_batch, by_run, by_value};
+    pub(super) use crate::encode::nearest::*;
     pub(super) use crate::encode::search::*;
 }
 

@@ -13,7 +13,7 @@ pub(super) static FORMAT: Format = Format {
     codebooks: &[codebook!("kvalues_fp4", 1)],
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, Ignored),
+    encoder: by_run!(round),
     ..Format::DEFAULT
 };
 
@@ -40,11 +40,15 @@ fn decode<S: Simd>(simd: S, block: &[u8; 17], out: &mut [Row; 2]) {
 }
 
 #[inline(always)]
-fn encode<S: Simd>(batch: &Batch<S>, [e, q]: Items<S, 2>) {
+fn round<S: Simd>(run: &Run<S, 2>, out: &mut [[u8; 17]; LANES]) {
     // The exponent of a magnitude under 2^-125 is negative, and ggml keeps its low byte.
-    let greatest = magnitude(batch.values);
-    e[0] = int_if(greatest.simd_gt(0.0), (floor_log2(greatest) + (127 - 2)) & 0xFF);
-    nearest::signed_level(batch.values, &LEVELS.floats(), half_scales(&HALF_SCALES, e[0]), q);
+    let greatest = run.magnitude();
+    let exponents = *low_bytes(int_if(greatest.simd_gt(0.0), floor_log2(greatest) + (127 - 2)));
+    for (block, (out, &e)) in out.iter_mut().zip(in_memory(&exponents)).enumerate() {
+        let scale = HALF_SCALES[usize::from(e)];
+        write(out, 0, e);
+        write(out, 1, nibbles([nearest_codes(run.row(block, 0), scale), nearest_codes(run.row(block, 1), scale)]));
+    }
 }
 
 /// `floorf(log2f(x))`. Just under a power of two, the logarithm is rounded up to a whole number.
@@ -58,7 +62,12 @@ fn floor_log2<S: Simd>(x: Floats<S>) -> Ints<S> {
     above - int_if((whole + (fraction - 1.0) * std::f32::consts::LOG2_E).simd_lt(whole), 1)
 }
 
+/// The codes of the nearest [`LEVELS`], which are 0, 1, 2, 3, 4, 6, 8 and 12 with either sign. Ties go towards zero.
 #[inline(always)]
-pub(super) fn half_scales<S: Simd>(table: &[f32; 256], bytes: Ints<S>) -> Floats<S> {
-    Floats::from_fn(bytes.simd, |lane| table[usize::from(bytes[lane] as u8)])
+pub(super) fn nearest_codes<S: Simd>(x: Floats<S>, scale: f32) -> Ints<S> {
+    // Every midpoint is a whole number of halves, and the code rises with those along three lines.
+    let halves = (x.abs() / (0.5 * scale)).ceil();
+    let steep = (halves * 0.5).at_most(halves.mul_add(0.25, 2.25));
+    let code: Ints<S> = steep.at_most(halves.mul_add(0.125, 4.375).at_most(7.0)).to_int();
+    code | int_if(x.simd_lt(-0.5 * scale), 8)
 }

@@ -2,7 +2,7 @@
 //!
 //! ggml takes the scale 0x7F for 0, not NaN, and ignores the top bit of every other.
 
-use super::mxfp4::{LEVELS, half_scales, power_of_two};
+use super::mxfp4::{LEVELS, nearest_codes, power_of_two};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -17,7 +17,7 @@ pub(super) static FORMAT: Format = Format {
     codebooks: &[codebook!("kvalues_fp4", 1)],
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, Ignored),
+    encoder: by_run!(round),
     ..Format::DEFAULT
 };
 
@@ -49,11 +49,29 @@ fn decode<S: Simd>(simd: S, block: &[u8; 36], out: &mut [Row; 4]) {
 }
 
 #[inline(always)]
-fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
-    for ((d, q), x) in d.iter_mut().zip(q.chunks_exact_mut(16)).zip(batch.values.chunks_exact(16)) {
-        *d = scale_byte(magnitude(x) / 6.0);
-        nearest::signed_level(x, &LEVELS.floats(), half_scales(&HALF_SCALES, *d), q);
+fn round<S: Simd>(run: &Run<S, 4>, out: &mut [[u8; 36]; LANES]) {
+    for (blocks, out) in run.blocks.as_flattened().as_chunks().0.as_chunks().0.iter().zip(out.as_chunks_mut::<4>().0) {
+        let subs = Run::<S, 1> { simd: run.simd, blocks, refusals: run.refusals };
+        let greatest = subs.magnitude();
+        let (bytes, is_huge) = (*low_bytes(scale_byte(greatest / 6.0)), greatest.simd_gt(1e8).any_true());
+        for (sub, &byte) in in_memory(&bytes).iter().enumerate() {
+            let (out, scale) = (&mut out[sub / 4], HALF_SCALES[usize::from(byte)]);
+            let codes = match is_huge {
+                true => first_nearest(&blocks[sub][0], scale),
+                false => *low_bytes(nearest_codes(subs.row(sub, 0), if byte == 0 { f32::INFINITY } else { scale })),
+            };
+            let [low, high]: [u64; 2] = bytemuck::must_cast(codes);
+            write(out, sub % 4, byte);
+            write(out, 4 + 8 * (sub % 4), low | (high << 4));
+        }
     }
+}
+
+/// Far beyond the greatest level, distances round to the same number, and the first such code counts.
+#[cold]
+fn first_nearest(x: &Row, scale: f32) -> [u8; 16] {
+    let distance = |code: &u8, x: f32| (LEVELS.floats()[usize::from(*code)] * scale - x).abs().to_bits();
+    x.map(|x| (0..16).min_by_key(|code| distance(code, x)).unwrap_or(0))
 }
 
 /// Ties go up, a subnormal never becomes normal, and all that rounds to 256 or more becomes 448.

@@ -10,7 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(q - 1) * d",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, Ignored),
+    encoder: by_run!(round),
     ..Format::DEFAULT
 };
 
@@ -24,14 +24,18 @@ fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 4]) {
 }
 
 #[inline(always)]
-fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
-    let scale = nearest::symmetric(batch.values, 1.0, 1, q);
-    batch.store_half(scale, d);
-    // Where the reciprocal is infinite, ggml's codes are -1 here and not 0.
-    let usable = scale.inverse().is_finite();
-    if !usable.all_true() {
-        for q in q {
-            *q = int_if(usable, *q);
+fn round<S: Simd>(run: &Run<S, 4>, out: &mut [[u8; 18]; LANES]) {
+    let rule = Symmetric::new(run, 1.0);
+    let rule = in_memory(&rule);
+    for (block, out) in out.iter_mut().enumerate() {
+        let mut rows = [[0; 16]; 4];
+        for (row, bytes) in rows.iter_mut().enumerate() {
+            *bytes = *(low_bytes(rule.levels(run, block, row)) + 1);
         }
+        // The product brings each word's four codes together in its top byte.
+        let bytes = low_bytes((load::<S, Ints<S>>(run.simd, rows.as_flattened(), 0) * 0x0104_1040) >> 24);
+        write(out, 0, rule.d[block]);
+        // Where the reciprocal is infinite, ggml's levels are -1 here.
+        write(out, 2, if rule.tiny >> block & 1 == 0 { *bytes } else { [0; 16] });
     }
 }

@@ -37,11 +37,11 @@ fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
 fn encode<S: Simd>(batch: &Batch<S>, [q, sc, d]: Items<S, 3>) {
     let unit = if batch.importance.is_some() {
         let (scales, totals) = centered::search(batch.values, 16, &Weights::of(batch, 2.0), 4.0, q);
-        batch.require_finite(&scales);
+        batch.refusals.require_finite(&scales);
         centered::search(&scales, 16, &Weights::Given(&totals), 32.0, sc).0[0]
     } else {
         let scales = polish::centered(batch.values, 16, 4.0, q);
-        batch.require_finite(&scales);
+        batch.refusals.require_finite(&scales);
         let extreme = extreme(&scales);
         let (unit, live) = (sub_scales::by_extreme(&scales, extreme, 32.0, sc), !extreme.simd_eq(0.0));
         for sc in &mut *sc {

@@ -10,7 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(q - 8) * d",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, UsedWithRow),
+    encoder: by_batch!(encode, UsedWithRow, by_run!(round)),
     ..Format::DEFAULT
 };
 
@@ -23,6 +23,16 @@ fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 2]) {
 }
 
 #[inline(always)]
-fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
-    batch.store_half(centered::block(batch, 8.0, q), d);
+fn round<S: Simd>(run: &Run<S, 2>, out: &mut [[u8; 18]; LANES]) {
+    let rule = Centered::new(run, 8.0);
+    let rule = in_memory(&rule);
+    for (block, out) in out.iter_mut().enumerate() {
+        write(out, 0, rule.d[block]);
+        write(out, 2, nibbles(rule.codes(run, block)));
+    }
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 2>) {
+    centered::block(batch, 8.0, items);
 }

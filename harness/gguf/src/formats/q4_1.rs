@@ -10,7 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "q * d + m",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, UsedWithRow),
+    encoder: by_batch!(encode, UsedWithRow, by_run!(round)),
     ..Format::DEFAULT
 };
 
@@ -20,6 +20,16 @@ const LEVELS: Levels = Levels::linear(4, 0);
 fn decode<S: Simd>(simd: S, block: &[u8; 20], out: &mut [Row; 2]) {
     let (d, m, qs) = (half(simd, block, 0), half(simd, block, 2), load(simd, block, 4));
     *out = [LEVELS.shifted(qs, 0, d, m), LEVELS.shifted(qs, 4, d, m)];
+}
+
+#[inline(always)]
+fn round<S: Simd>(run: &Run<S, 2>, out: &mut [[u8; 20]; LANES]) {
+    let rule = Shifted::new(run, 15.0);
+    let rule = in_memory(&rule);
+    for (block, out) in out.iter_mut().enumerate() {
+        write(out, 0, [rule.d[block], rule.m[block]]);
+        write(out, 4, nibbles(rule.codes(run, block)));
+    }
 }
 
 #[inline(always)]

@@ -10,7 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(q - 16) * d",
     big_endian: BigEndian::WideItemsAnd(2..6),
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, UsedWithRow),
+    encoder: by_batch!(encode, UsedWithRow, by_run!(round)),
     ..Format::DEFAULT
 };
 
@@ -34,6 +34,23 @@ pub(super) fn five_bit_codes<S: Simd>(simd: S, block: &[u8], offset: usize) -> [
 }
 
 #[inline(always)]
-fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
-    batch.store_half(centered::block(batch, 16.0, q), d);
+fn round<S: Simd>(run: &Run<S, 2>, out: &mut [[u8; 22]; LANES]) {
+    let rule = Centered::new(run, 16.0);
+    let rule = in_memory(&rule);
+    for (block, out) in out.iter_mut().enumerate() {
+        write(out, 0, rule.d[block]);
+        write_five_bit_codes(out, 2, rule.codes(run, block));
+    }
+}
+
+/// The reverse of [`five_bit_codes`].
+#[inline(always)]
+pub(super) fn write_five_bit_codes<S: Simd>(block: &mut [u8], offset: usize, [first, second]: [Ints<S>; 2]) {
+    write(block, offset, [first.simd_gt(15).to_bitmask() as u16, second.simd_gt(15).to_bitmask() as u16]);
+    write(block, offset + 4, nibbles([first & 0xF, second]));
+}
+
+#[inline(always)]
+fn encode<S: Simd>(batch: &Batch<S>, items: Items<S, 2>) {
+    centered::block(batch, 16.0, items);
 }

@@ -1,7 +1,7 @@
 //! Q5_1: five-bit codes, with a scale and a min.
 
 use super::prelude::*;
-use super::q5_0::five_bit_codes;
+use super::q5_0::{five_bit_codes, write_five_bit_codes};
 
 pub(super) static FORMAT: Format = Format {
     id: 7,
@@ -15,7 +15,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "q * d + m",
     big_endian: BigEndian::WideItemsAnd(4..8),
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, UsedWithRow),
+    encoder: by_batch!(encode, UsedWithRow, by_run!(round)),
     ..Format::DEFAULT
 };
 
@@ -24,6 +24,16 @@ fn decode<S: Simd>(simd: S, block: &[u8; 24], out: &mut [Row; 2]) {
     let (d, m) = (half(simd, block, 0), half(simd, block, 2));
     let [first, second] = five_bit_codes(simd, block, 4);
     *out = [affine(first.to_float(), d, m), affine(second.to_float(), d, m)];
+}
+
+#[inline(always)]
+fn round<S: Simd>(run: &Run<S, 2>, out: &mut [[u8; 24]; LANES]) {
+    let rule = Shifted::new(run, 31.0);
+    let rule = in_memory(&rule);
+    for (block, out) in out.iter_mut().enumerate() {
+        write(out, 0, [rule.d[block], rule.m[block]]);
+        write_five_bit_codes(out, 4, rule.codes(run, block));
+    }
 }
 
 #[inline(always)]

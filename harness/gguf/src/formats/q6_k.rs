@@ -33,7 +33,7 @@ fn decode<S: Simd>(simd: S, block: &[u8; 210], out: &mut [Row; 16]) {
 fn encode<S: Simd>(batch: &Batch<S>, [q, sc, d]: Items<S, 3>) {
     let weights = batch.importance.map_or(Weights::Squares(all(batch.simd, 0.0)), Weights::Given);
     let (scales, _) = centered::search(batch.values, 16, &weights, 32.0, q);
-    batch.require_finite(&scales);
+    batch.refusals.require_finite(&scales);
     let extreme = extreme(&scales);
     let live = extreme.abs().simd_ge(NEGLIGIBLE);
     let unit = sub_scales::by_extreme(&scales, extreme, 128.0, sc).only(live);

@@ -10,7 +10,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "i8(q) * d",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, Ignored),
+    encoder: by_run!(round),
     ..Format::DEFAULT
 };
 
@@ -20,6 +20,13 @@ fn decode<S: Simd>(simd: S, block: &[u8; 34], out: &mut [Row; 2]) {
 }
 
 #[inline(always)]
-fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {
-    batch.store_half(nearest::symmetric(batch.values, 127.0, 0, q), d);
+fn round<S: Simd>(run: &Run<S, 2>, out: &mut [[u8; 34]; LANES]) {
+    let rule = Symmetric::new(run, 127.0);
+    let rule = in_memory(&rule);
+    for (block, out) in out.iter_mut().enumerate() {
+        write(out, 0, rule.d[block]);
+        for row in 0..2 {
+            write(out, 2 + 16 * row, *low_bytes(rule.levels(run, block, row)));
+        }
+    }
 }

@@ -23,7 +23,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(trit(qs) + trit(qh) - 1) * d",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, Ignored),
+    encoder: by_run!(round),
     ..Format::DEFAULT
 };
 
@@ -49,22 +49,26 @@ fn decode<S: Simd>(simd: S, block: &[u8; 54], out: &mut [Row; 16]) {
 }
 
 #[inline(always)]
-fn encode<S: Simd>(batch: &Batch<S>, [qs, qh, d]: Items<S, 3>) {
-    let mut trits = [Ints::splat(batch.simd, 0); 256];
-    batch.store_half(nearest::symmetric(batch.values, 1.0, 1, &mut trits), d);
-    let (wide, narrow) = qs.split_at_mut(32);
-    for (bytes, trits) in [(wide, &trits[..160]), (narrow, &trits[160..240]), (qh, &trits[240..])] {
-        let run = bytes.len();
-        for (place, byte) in bytes.iter_mut().enumerate() {
-            let mut number = Ints::splat(batch.simd, 0);
+fn round<S: Simd>(run: &Run<S, 16>, out: &mut [[u8; 54]; LANES]) {
+    let rule = Symmetric::new(run, 1.0);
+    let rule = in_memory(&rule);
+    for (block, out) in out.iter_mut().enumerate() {
+        for (part, (first_row, step)) in [(0, 2), (1, 2), (10, 1)].into_iter().enumerate() {
+            let mut number = Ints::splat(run.simd, 0);
             for digit in 0..5 {
-                number = number + number + number;
-                if let Some(&trit) = trits.get(digit * run + place) {
-                    number += trit;
-                }
+                number = number * 3 + rule.levels(run, block, first_row + step * digit);
             }
-            // `number / 243` in 256ths, rounded up.
-            *byte = (number.to_float::<Floats<S>>() * (256.0 / 243.0) + 242.5 / 243.0).to_int();
+            write(out, 16 * part, *fractions(number + 121));
         }
+        let weighted = rule.levels(run, block, 15) * Ints::from_fn(run.simd, |lane| 3i32.pow(4 - lane as u32 / 4));
+        let pairs = weighted + weighted.rotate_elements_left::<8>();
+        write(out, 48, read::<u32>(&*fractions(pairs + pairs.rotate_elements_left::<4>() + 120), 0));
+        write(out, 52, rule.d[block]);
     }
+}
+
+/// `number / 243` in 256ths, rounded up.
+#[inline(always)]
+fn fractions<S: Simd>(number: Ints<S>) -> u8x16<S> {
+    low_bytes((number.to_float::<Floats<S>>() * (256.0 / 243.0) + 242.5 / 243.0).to_int())
 }

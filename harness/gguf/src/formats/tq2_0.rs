@@ -11,7 +11,7 @@ pub(super) static FORMAT: Format = Format {
     formula: "(q - 1) * d",
     big_endian: BigEndian::WideItems,
     decoder: by_block!(decode),
-    encoder: by_batch!(encode, Ignored),
+    encoder: by_run!(round),
     ..Format::DEFAULT
 };
 
@@ -30,6 +30,17 @@ fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {
 }
 
 #[inline(always)]
-fn encode<S: Simd>(batch: &Batch<S>, [q, d]: Items<S, 2>) {
-    batch.store_half(nearest::symmetric(batch.values, 1.0, 1, q), d);
+fn round<S: Simd>(run: &Run<S, 16>, out: &mut [[u8; 66]; LANES]) {
+    let rule = Symmetric::new(run, 1.0);
+    let rule = in_memory(&rule);
+    for (block, out) in out.iter_mut().enumerate() {
+        for (part, first_row) in [0, 1, 8, 9].into_iter().enumerate() {
+            let mut bytes = Ints::splat(run.simd, 0);
+            for plane in (0..4).rev() {
+                bytes = (bytes << 2) + rule.levels(run, block, first_row + 2 * plane);
+            }
+            write(out, 16 * part, *low_bytes(bytes + 0b0101_0101));
+        }
+        write(out, 64, rule.d[block]);
+    }
 }

@@ -45,9 +45,8 @@ pub fn search<S: Simd>(
     })
 }
 
-/// A block with one scale: by [`search`] if there is importance, else the nearest codes. Gives the scale.
+/// A block with one scale.
 #[inline(always)]
-pub fn block<S: Simd>(batch: &Batch<S>, half: f32, codes: &mut [Ints<S>]) -> Floats<S> {
-    let Some(importance) = batch.importance else { return nearest::centered(batch.values, half, codes) };
-    search(batch.values, codes.len(), &Weights::Important(importance, batch.row_mean_square), half, codes).0[0]
+pub fn block<S: Simd>(batch: &Batch<S>, half: f32, [d, codes]: Items<S, 2>) {
+    batch.store_half(search(batch.values, codes.len(), &Weights::by_row(batch), half, codes).0[0], d);
 }

@@ -98,7 +98,9 @@ impl Lattice {
         points: &mut [Ints<S>],
     ) {
         let snap = if self.width == 8 { Self::snap_as::<S, 8, 4> } else { Self::snap_as::<S, 4, 8> };
-        batch.require(!Mask::from_bitmask(batch.simd, snap(self, group, wanted.to_bitmask() as u32, scales, points)));
+        batch
+            .refusals
+            .require(!Mask::from_bitmask(batch.simd, snap(self, group, wanted.to_bitmask() as u32, scales, points)));
     }
 
     /// Here a lane is a neighbour, not a block. Gives a bit for each block that failed.

@@ -3,7 +3,6 @@
 pub mod centered;
 mod ladder;
 mod lattice;
-pub mod nearest;
 pub mod polish;
 pub mod shifted;
 mod signed_grid;
@@ -49,6 +48,12 @@ impl<'a, S: Simd> Weights<'a, S> {
             Some(importance) => Self::Important(importance, batch.mean_square(times)),
             None => Self::Squares(all(batch.simd, 0.0)),
         }
+    }
+
+    /// By importance, with the row's mean square for a spread.
+    #[inline(always)]
+    fn by_row(batch: &Batch<'a, S>) -> Self {
+        Self::Important(batch.importance.expect("these formats search only with importance"), batch.row_mean_square)
     }
 
     /// Fills `out` with the weights of the values `x`, which start at `first` in the block.

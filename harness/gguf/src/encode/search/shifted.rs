@@ -108,17 +108,10 @@ fn error<S: Simd>(
     sum
 }
 
-/// A block with one scale and min: by [`search`] if there is importance, else the nearest codes.
+/// A block with one scale and one min.
 #[inline(always)]
 pub fn block<S: Simd>(batch: &Batch<S>, top: f32, [d, m, codes]: Items<S, 3>) {
-    let (scale, offset) = match batch.importance {
-        None => nearest::shifted(batch.values, top, codes),
-        Some(importance) => {
-            let weights = Weights::Important(importance, batch.row_mean_square);
-            let lines = search(batch.values, codes.len(), &weights, top, THOROUGH, codes);
-            (lines.scales[0], lines.offsets[0])
-        }
-    };
-    batch.store_half(scale, d);
-    batch.store_half(offset, m);
+    let lines = search(batch.values, codes.len(), &Weights::by_row(batch), top, THOROUGH, codes);
+    batch.store_half(lines.scales[0], d);
+    batch.store_half(lines.offsets[0], m);
 }

@@ -35,7 +35,7 @@ impl<S: Simd> WithMins<S> {
             for (unit, (all, field, multiples)) in
                 units.iter_mut().zip([(&scales, d, &mut *sc), (&mins, dmin, &mut *m)])
             {
-                batch.require_finite(&all[..subs]);
+                batch.refusals.require_finite(&all[..subs]);
                 let exact = match batch.importance {
                     Some(_) => polish::unsigned(&all[..subs], subs, &totals, self.sub_top, multiples)[0],
                     None => by_greatest(&all[..subs], self.sub_top, multiples),
@@ -114,7 +114,7 @@ fn choose_again<S: Simd>(
 /// Odd multiples `2 * n + 1`, with `n` up to `top` for the greatest of `scales`. Gives their unit.
 #[inline(always)]
 pub fn odd_multiples<S: Simd>(batch: &Batch<S>, scales: &[Floats<S>], top: f32, n: &mut [Ints<S>]) -> Floats<S> {
-    batch.require_finite(scales);
+    batch.refusals.require_finite(scales);
     let unit = greatest(scales) / (2.0 * top + 1.0);
     let inverse = unit.recip();
     for (n, &scale) in n.iter_mut().zip(scales) {

@@ -50,7 +50,7 @@ pub fn search<S: Simd>(
             let ranks = ranks(x);
             let running = running(x, &w, &ranks, parts);
             for Running { weighted, weights } in &running[..parts] {
-                batch.require_finite(&[weighted[len], weights[len]]);
+                batch.refusals.require_finite(&[weighted[len], weights[len]]);
             }
             let mut cuts =
                 Cuts { best: Best { scale: zero, gain: all(simd, f32::MIN) }, choice: Ints::splat(simd, -1) };
