@@ -7,15 +7,17 @@ mod containers;
 pub mod graphs;
 mod models;
 mod random;
+mod raw;
 pub mod values;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gguf_exact::{TensorType, WarningKind, Writer};
+use gguf_exact::{TensorType, WarningKind};
 pub use models::PublicModel;
 pub use random::Random;
+pub use raw::RawWriter;
 
 /// One file.
 pub struct Case {
@@ -73,7 +75,7 @@ pub enum Source {
     /// Made at run time, with its values recorded as digests.
     Big(Make),
     /// Made at run time: gigabytes long, but nearly all holes.
-    Sparse(Writer),
+    Sparse(RawWriter),
     /// Downloaded, and recorded as digests.
     Public(&'static PublicModel),
 }
@@ -125,7 +127,7 @@ impl Case {
         fs::create_dir_all(path.parent().expect("it was joined to a folder"))?;
         match &self.source {
             Source::Small(make) | Source::Big(make) => fs::write(&path, make())?,
-            Source::Sparse(writer) => writer.write_to(File::create(&path)?)?,
+            Source::Sparse(writer) => writer.write_sparse(&path)?,
             Source::Public(_) => return Err(io::Error::other("a public model is not generated")),
         }
         Ok(path)

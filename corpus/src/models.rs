@@ -16,7 +16,7 @@ pub struct PublicModel {
 
 static MODELS: &[PublicModel] = &[PublicModel {
     file: "stories260K.gguf",
-    url: "https://huggingface.co/ggml-org/models/resolve/main/tinyllamas/stories260K.gguf",
+    url: "https://huggingface.co/ggml-org/models-moved/resolve/499bc8821c6b12b4e53c5bffcb21ec206f212d81/tinyllamas/stories260K.gguf",
     sha256: "270cba1bd5109f42d03350f60406024560464db173c0e387d91f0426d3bd256d",
     why: "A whole real model: Andrej Karpathy's stories260K (MIT licence), as ggml-org publishes it.",
 }];

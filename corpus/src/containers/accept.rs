@@ -1,6 +1,9 @@
 //! Files that every reader must accept.
 
+use std::io::Write;
+
 use gguf_exact::WarningKind::UnalignedData;
+use gguf_exact::{Gguf, Model, NewWriter as Writer};
 
 use super::*;
 use crate::Ours::Opens;
@@ -13,7 +16,7 @@ fn accept(name: &str, why: &str, bytes: Vec<u8>) -> Case {
 }
 
 pub fn cases() -> Vec<Case> {
-    [whole_files(), metadata(), text(), shapes(), offsets(), shards()].into_iter().flatten().collect()
+    [whole_files(), metadata(), text(), shapes(), offsets(), shards(), written()].into_iter().flatten().collect()
 }
 
 fn whole_files() -> Vec<Case> {
@@ -126,7 +129,7 @@ fn offsets() -> Vec<Case> {
     let aligned = |alignment: u32| {
         let sized = |length| file(|w| w.key(ALIGNMENT, Value::U32(alignment)).f32("n".repeat(length), &[1]));
         let moves = |bytes: &Vec<u8>| {
-            let offset = gguf_exact::Gguf::from_bytes(bytes.clone()).expect("the file is sound").data_offset();
+            let offset = Gguf::from_bytes(bytes.clone()).expect("the file is sound").data_offset();
             let header_end = (behind(bytes, "\0after") + 4 + 2 * 8 + 4 + 8) as u64;
             offset != header_end.next_multiple_of(32)
         };
@@ -162,7 +165,7 @@ fn offsets() -> Vec<Case> {
 fn shards() -> Vec<Case> {
     let tensors: [&[&str]; 3] = [&[], &["first", "second"], &["third"]];
     let shard = |(index, names): (usize, &[&str])| {
-        let mut writer = Writer::default();
+        let mut writer = RawWriter::default();
         if index == 0 {
             writer.key("general.architecture", "ggufcheck".into());
         }
@@ -175,4 +178,29 @@ fn shards() -> Vec<Case> {
         }
     };
     tensors.into_iter().enumerate().map(shard).collect()
+}
+
+/// Files from the library's own writer. Their twin says what the references must read back.
+fn written() -> Vec<Case> {
+    let open = |writer: RawWriter| Model::from(Gguf::from_bytes(writer.to_bytes()).expect("the file is sound"));
+    let plain = open(encoded(Encoding::default(), a_bit_of_everything));
+    let mut anew = Writer::default();
+    anew.key("test.after", "to be replaced".into());
+    plain.metadata().for_each(|(key, value)| _ = anew.key(key, value));
+    for tensor in Vec::from_iter(plain.tensors()).into_iter().rev() {
+        let in_pieces = move |out: &mut dyn Write| Ok(tensor.data()?.chunks(5).try_for_each(|it| out.write_all(it))?);
+        anew.tensor_with(tensor.name(), TensorType::F32, tensor.ne(), in_pieces).expect("the shape is sound");
+    }
+
+    let big_endian = Encoding { version: 3, big_endian: true };
+    let odd = open(encoded(big_endian, |w| a_bit_of_everything(w.key(ALIGNMENT, Value::U32(256)).f32("more", &[9]))));
+    let mut edited = Writer::copy_of(&odd).expect("the file is whole");
+    edited.remove_key(ALIGNMENT);
+
+    [
+        ("written-anew", "From our writer, with a key set twice and data given in pieces.", anew),
+        ("written-edited", "Our writer's copy of a big-endian file, with its alignment taken out.", edited),
+    ]
+    .map(|(name, why, writer)| Case { twin: Some("accept/everything"), ..accept(name, why, writer.to_bytes()) })
+    .into()
 }

@@ -22,7 +22,7 @@ pub fn cases() -> Vec<Case> {
 }
 
 fn encodings() -> Vec<Case> {
-    let big_endian = |name, why, writer: Writer| disputed(name, Opens(&[BigEndian]), why, writer.to_bytes());
+    let big_endian = |name, why, writer: RawWriter| disputed(name, Opens(&[BigEndian]), why, writer.to_bytes());
     let swappable = |encoding, blocks| encoded(encoding, |w| swappable_tensors(w, blocks));
     let undefined =
         encoded(BIG_ENDIAN, |w| w.raw_tensor("iq2_xxs", TensorType::IQ2_XXS.id(), &[256], None, vec![0x3C; 66]));

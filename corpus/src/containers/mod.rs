@@ -5,10 +5,10 @@ mod accept;
 mod disputed;
 mod reject;
 
-use gguf_exact::{Array, Encoding, TensorType, Value, ValueType, Writer};
+use gguf_exact::{Array, Encoding, TensorType, Value, ValueType};
 
 use crate::values::ordinary_blocks;
-use crate::{Case, Random, Source};
+use crate::{Case, Random, RawWriter, Source};
 
 const ALIGNMENT: &str = "general.alignment";
 /// The bytes of the magic, the version and the two counts.
@@ -23,17 +23,17 @@ fn small(bytes: Vec<u8>) -> Source {
 }
 
 /// A file that holds only what `add` adds.
-fn bare(add: impl FnOnce(&mut Writer) -> &mut Writer) -> Vec<u8> {
-    add(&mut Writer::default()).to_bytes()
+fn bare(add: impl FnOnce(&mut RawWriter) -> &mut RawWriter) -> Vec<u8> {
+    add(&mut RawWriter::default()).to_bytes()
 }
 
 /// A file with what `add` adds between two keys and before a tensor, which show if it was misread.
-fn file(add: impl FnOnce(&mut Writer) -> &mut Writer) -> Vec<u8> {
+fn file(add: impl FnOnce(&mut RawWriter) -> &mut RawWriter) -> Vec<u8> {
     encoded(Encoding::default(), add).to_bytes()
 }
 
-fn encoded(encoding: Encoding, add: impl FnOnce(&mut Writer) -> &mut Writer) -> Writer {
-    let mut writer = Writer::new(encoding);
+fn encoded(encoding: Encoding, add: impl FnOnce(&mut RawWriter) -> &mut RawWriter) -> RawWriter {
+    let mut writer = RawWriter::new(encoding);
     add(writer.key("general.architecture", "ggufcheck".into()));
     writer.key("test.after", Value::U32(0x0102_0304)).f32("after", &[5, 3]);
     writer
@@ -101,7 +101,7 @@ trait Add {
     }
 }
 
-impl Add for Writer {
+impl Add for RawWriter {
     fn typed(&mut self, name: &[u8], ty: TensorType, ne: &[u64]) -> &mut Self {
         let count = ne.iter().product::<u64>() as usize / ty.block_len();
         let blocks = ordinary_blocks(ty, count, &mut Random::named(&String::from_utf8_lossy(name)));
@@ -118,7 +118,7 @@ impl Add for Writer {
 }
 
 /// One value and one array of each type, and tensors of two shapes.
-fn a_bit_of_everything(writer: &mut Writer) -> &mut Writer {
+fn a_bit_of_everything(writer: &mut RawWriter) -> &mut RawWriter {
     for values in samples() {
         let ty = values[0].ty();
         writer.key(format!("test.{ty}"), values[0]).array(&format!("test.{ty}_array"), ty, &values);
@@ -127,7 +127,7 @@ fn a_bit_of_everything(writer: &mut Writer) -> &mut Writer {
 }
 
 /// A tensor of each type of block, or else of number, that the released gguf-py can make big-endian.
-fn swappable_tensors(writer: &mut Writer, blocks: bool) -> &mut Writer {
+fn swappable_tensors(writer: &mut RawWriter, blocks: bool) -> &mut RawWriter {
     use TensorType as T;
     // Single bytes need no swapping, and leaving them out spares readers that lack the newest types.
     let numbers = [T::F32, T::F16, T::BF16, T::F64, T::I16, T::I32, T::I64];

@@ -17,10 +17,10 @@ mod order;
 mod rows;
 mod views;
 
-use gguf_exact::{Array, TensorType, Value, ValueType, Writer};
+use gguf_exact::{Array, TensorType, Value, ValueType};
 
 use crate::values::ordinary_blocks;
-use crate::{Case, Random, Source};
+use crate::{Case, Random, RawWriter, Source};
 
 /// The key whose strings are the steps.
 pub const STEPS_KEY: &str = "ggufcheck.graph";
@@ -38,11 +38,11 @@ pub(crate) fn cases() -> Vec<Case> {
 struct Inputs {
     name: String,
     why: String,
-    writer: Writer,
+    writer: RawWriter,
 }
 
 fn graph(name: &str, why: &str) -> Inputs {
-    Inputs { name: format!("{FOLDER}{name}"), why: why.into(), writer: Writer::default() }
+    Inputs { name: format!("{FOLDER}{name}"), why: why.into(), writer: RawWriter::default() }
 }
 
 impl Inputs {

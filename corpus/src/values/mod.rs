@@ -4,10 +4,10 @@
 mod floats;
 
 pub use floats::specials;
-use gguf_exact::{Field, Kind, TensorType, Writer};
+use gguf_exact::{Field, Kind, TensorType};
 use include_dir::{Dir, include_dir};
 
-use crate::{Case, Random, Source};
+use crate::{Case, Random, RawWriter, Source};
 
 /// The widest field whose every value is tried in every position.
 pub const WIDEST_EXHAUSTED: usize = 11;
@@ -57,7 +57,7 @@ pub(crate) fn cases() -> Vec<Case> {
 
 struct Tensors {
     ty: TensorType,
-    writer: Writer,
+    writer: RawWriter,
     baseline: Vec<u8>,
 }
 
@@ -67,7 +67,7 @@ impl Tensors {
         for field in ty.fields().iter().filter(|field| field.kind.float().is_none()) {
             fill(field, &mut baseline, |_| u64::MAX);
         }
-        let mut writer = Writer::default();
+        let mut writer = RawWriter::default();
         writer.key("general.architecture", "ggufcheck".into());
         Self { ty, writer, baseline }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::{BStr, BString};
 
 use crate::container::forks;
-use crate::{Escaped, Geometry, MAX_DIMS, MAX_NESTING, TensorType, ValueType};
+use crate::{Escaped, Geometry, MAX_DIMS, MAX_NESTING, TensorType, ValueType, Warning};
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -113,6 +113,10 @@ pub enum Cause {
     MissingShard { number: u64, count: u64 },
     #[error("this shard does not belong to the set: {0}")]
     ForeignShard(String),
+    #[error("its type and shape take {expected} bytes, but {given} were given")]
+    DataSize { expected: u64, given: u64 },
+    #[error("llama.cpp would not load it: {}{}", .0.kind.meaning(), .0.item.iter().map(|item| format!(" ({item})")).collect::<String>())]
+    WouldNotLoad(Warning),
 }
 
 impl Cause {
@@ -154,6 +158,11 @@ impl Error {
 
     pub(crate) fn in_file(mut self, path: Option<&Path>) -> Self {
         self.0.path = path.map(Path::to_owned);
+        self
+    }
+
+    pub(crate) fn without_offset(mut self) -> Self {
+        self.0.offset = None;
         self
     }
 

@@ -26,8 +26,8 @@ mod out_file;
 
 pub use bstr::BStr;
 pub use container::{
-    Array, Encoding, ForeignType, Geometry, Gguf, GgufRef, Items, LlamaCpp, MAX_DIMS, MAX_NESTING, Model, Tensor,
-    Value, ValueType, Warning, WarningKind, Writer,
+    Array, Encoder, Encoding, ForeignType, Geometry, Gguf, GgufRef, Items, LlamaCpp, MAX_DIMS, MAX_NESTING, Model,
+    NewWriter, Tensor, Value, ValueType, Warning, WarningKind, Writer,
 };
 pub use decode::{
     Element, SimdLevel, dequantize, dequantize_as, dequantize_parallel, dequantize_rows_to_vec, dequantize_to_vec,

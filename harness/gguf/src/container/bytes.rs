@@ -40,6 +40,21 @@ impl Bytes {
         Self::InMemory(Box::new(Lent(bytes)))
     }
 
+    /// Gives back the pages of a mapped part that has been read, so that one pass over a file holds little of it.
+    pub fn release(&self, part: &[u8]) {
+        #[cfg(unix)]
+        if let Self::Mapped(map) = self {
+            // Reading a page also maps its neighbours, those that were given back among them.
+            const NEIGHBOURS: usize = 2 << 20;
+            let end = part.as_ptr_range().end.addr() - map.as_ptr().addr();
+            let start = (end - part.len()).saturating_sub(NEIGHBOURS);
+            // SAFETY: the map is a read-only view of a file, so a page that is read again has the same bytes.
+            _ = unsafe { map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, end - start) };
+        }
+        #[cfg(not(unix))]
+        let _ = part;
+    }
+
     #[inline]
     pub fn get(&self) -> &[u8] {
         match self {

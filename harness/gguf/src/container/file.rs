@@ -107,6 +107,13 @@ impl Gguf {
         self.header.keys.get(index).map(|&position| self.read_key(position))
     }
 
+    /// The bytes of the key at this index and of its value, unless damage hides where they end.
+    pub(super) fn key_bytes(&self, index: usize) -> Option<&[u8]> {
+        let Header { keys, tensors, end, .. } = &self.header;
+        let end = keys.get(index + 1).or(tensors.first()).or(end.as_ref())?;
+        Some(&self.bytes()[keys[index]..*end])
+    }
+
     fn read_key(&self, position: usize) -> (&BStr, Value<'_>) {
         let (key, ty, cursor) = self.header.key_at(self.bytes(), position);
         (key, Value::read(cursor, ty).expect("values are checked on opening"))

@@ -37,6 +37,13 @@ fn fault(path: &Path, cause: Cause) -> Error {
     Error::from(cause).in_file(Some(path))
 }
 
+/// One file as a model by itself, even if it is a shard.
+impl From<Gguf> for Model {
+    fn from(file: Gguf) -> Self {
+        Self { shards: vec![file] }
+    }
+}
+
 impl Model {
     /// Opens a file and, if it is any shard of a split model, the other shards beside it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -52,7 +59,7 @@ impl Model {
         let path = path.as_ref();
         let (file, damage) = Gguf::open_partial(path)?;
         let mut faults = Vec::from_iter(damage);
-        let Some(split) = Split::of(&file) else { return Ok((Self { shards: vec![file] }, faults)) };
+        let Some(split) = Split::of(&file) else { return Ok((file.into(), faults)) };
 
         let (mut shards, mut place) = (Vec::new(), 0);
         for number in (1..=split.count).filter(|&number| number != split.number) {

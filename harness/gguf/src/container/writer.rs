@@ -1,15 +1,26 @@
-//! Writing GGUF files, sound or deliberately not.
+//! Writing a file that ggml will load, a piece at a time.
 
-use std::io::{self, Seek, SeekFrom, Write};
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
+
+use bstr::{BStr, BString};
 
 use super::table::byte_size;
-use super::{ALIGNMENT_KEY, DEFAULT_ALIGNMENT, Encoding, MAGIC, Value};
-use crate::{Cause, Result, TensorType};
+use super::{ALIGNMENT_KEY, DEFAULT_ALIGNMENT, Encoder, Encoding, Gguf, Model, Tensor, Value, split};
+use crate::{Cause, Error, LlamaCpp, OutFile, Result, TensorType, WarningKind};
 
-/// Builds a GGUF file in memory. It writes what it is told, duplicate keys too, so that it can make bad files.
+/// About as much of a copied tensor as is in memory at once.
+const PIECE: usize = 2 << 20;
+
+/// The plan of a GGUF file. Tensor data that is copied or made on demand is not touched until the file is written,
+/// and then only a piece at a time.
+///
+/// What ggml or llama.cpp's loader would refuse is an error on writing, before the first byte.
 ///
 /// ```
-/// use gguf_exact::{Gguf, TensorType, Writer};
+/// use gguf_exact::{Gguf, NewWriter as Writer, TensorType};
 ///
 /// let mut writer = Writer::default();
 /// writer.key("general.name", "tiny".into());
@@ -18,165 +29,240 @@ use crate::{Cause, Result, TensorType};
 /// assert_eq!(file.tensor("one").unwrap().to_vec::<f32>()?, [1.0]);
 /// # Ok::<(), gguf_exact::Error>(())
 /// ```
-#[derive(Clone, Default)]
-pub struct Writer {
-    keys: Encoder,
-    key_count: u64,
+#[derive(Default)]
+pub struct Writer<'a> {
+    encoding: Encoding,
+    /// Each key's bytes with those of its value, unless it was removed.
+    keys: Vec<Option<Cow<'a, [u8]>>>,
+    places: HashMap<BString, usize>,
     alignment: Option<u64>,
-    tensors: Vec<Entry>,
+    /// Vocabulary files end with their last value, and so do their copies.
+    ends_unpadded: bool,
+    tensors: Vec<Entry<'a>>,
 }
 
-#[derive(Clone)]
-struct Entry {
-    /// The table entry up to its offset.
-    encoded: Vec<u8>,
-    offset: Option<u64>,
-    data: Vec<u8>,
+struct Entry<'a> {
+    name: BString,
+    ty: TensorType,
+    ne: Vec<u64>,
+    n_bytes: u64,
+    data: Box<Data<'a>>,
 }
 
-impl Writer {
-    /// A writer for another version or byte order than the default, which is version 3, little-endian.
-    pub fn new(encoding: Encoding) -> Self {
-        Self { keys: Encoder { encoding, bytes: Vec::new() }, ..Self::default() }
+type Data<'a> = dyn Fn(&mut dyn Write) -> Result<()> + Send + Sync + 'a;
+
+impl<'a> Writer<'a> {
+    /// Starts with a model's keys and tensors. If nothing is changed, a file as ggml or gguf-py writes it keeps every
+    /// byte. Shards become one file, and a big-endian or version 1 file becomes one that ggml reads.
+    pub fn copy_of(model: &'a Model) -> Result<Self> {
+        let mut writer = Self::with_keys_of(model);
+        model.tensors().try_for_each(|tensor| writer.copy_tensor(tensor).map(drop))?;
+        Ok(writer)
     }
 
-    /// Adds a key. A u32 `general.alignment` also sets the alignment of the data.
+    /// Starts with a model's keys, but for those that tie its shards together, and no tensors.
+    pub fn with_keys_of(model: &'a Model) -> Self {
+        let (file, mut writer) = (&model.shards()[0], Self::default());
+        let is_native = file.encoding().version > 1 && !file.encoding().big_endian;
+        if is_native {
+            writer.encoding = file.encoding();
+        }
+        for (index, (key, value)) in file.metadata().enumerate() {
+            match file.key_bytes(index).filter(|_| is_native) {
+                Some(stored) => writer.set(key, value, stored.into()),
+                None => writer.key(key, value),
+            };
+        }
+        if model.shards().len() > 1 {
+            writer.remove_key(split::NUMBER).remove_key(split::COUNT).remove_key(split::TENSORS);
+        }
+        writer.ends_unpadded = file.header_len() == Some(file.bytes().len() as u64);
+        writer
+    }
+
+    /// Sets a key. One that is already there keeps its place. `general.alignment` also aligns the data.
+    ///
+    /// llama.cpp wants each of its keys with one type, so mind the literal: `4096u32.into()`, not `4096.into()`.
     pub fn key(&mut self, key: impl AsRef<[u8]>, value: Value) -> &mut Self {
-        if let Value::U32(alignment) = value
-            && alignment > 0
-            && key.as_ref() == ALIGNMENT_KEY.as_bytes()
-        {
-            self.alignment = Some(alignment.into());
+        let mut encoder = Encoder::new(self.encoding);
+        encoder.key(key.as_ref(), value.ty() as u32);
+        encoder.value(value);
+        self.set(key.as_ref().into(), value, encoder.bytes.into())
+    }
+
+    fn set(&mut self, key: &BStr, value: Value, encoded: Cow<'a, [u8]>) -> &mut Self {
+        if key == ALIGNMENT_KEY {
+            self.alignment = value.as_u64().filter(|alignment| alignment.is_power_of_two());
         }
-        self.raw_key(key, value.ty() as u32, &[]).keys.value(value);
+        match *self.places.entry(key.into()).or_insert(self.keys.len()) {
+            place if place < self.keys.len() => self.keys[place] = Some(encoded),
+            _ => self.keys.push(Some(encoded)),
+        }
         self
     }
 
-    /// Adds a key with any type id and any bytes for a value.
-    pub fn raw_key(&mut self, key: impl AsRef<[u8]>, type_id: u32, value: &[u8]) -> &mut Self {
-        self.key_count += 1;
-        self.keys.string(key.as_ref());
-        self.keys.number(type_id.to_le_bytes());
-        self.keys.bytes.extend(value);
+    /// Removes a key, if it is there.
+    pub fn remove_key(&mut self, key: impl AsRef<[u8]>) -> &mut Self {
+        let key = BStr::new(&key);
+        if let Some(place) = self.places.remove(key) {
+            self.keys[place] = None;
+        }
+        self.alignment = self.alignment.filter(|_| key != ALIGNMENT_KEY);
         self
     }
 
-    /// Adds a tensor, from little-endian blocks that must fill its shape.
+    /// Adds a tensor, with a copy of the little-endian blocks that fill its shape. `ne` has the row length first.
     pub fn tensor(&mut self, name: impl AsRef<[u8]>, ty: TensorType, ne: &[u64], blocks: &[u8]) -> Result<&mut Self> {
-        if byte_size(ty.id(), ne)? != Some(blocks.len() as u64) {
-            return Err(Cause::LengthMismatch { ty, bytes: blocks.len(), values: ne.iter().product() }.into());
-        }
-        let mut data = blocks.to_vec();
-        if self.keys.encoding.big_endian {
-            ty.swap_byte_order(&mut data)?;
-        }
-        Ok(self.raw_tensor(name, ty.id(), ne, None, data))
+        let name = BStr::new(&name);
+        check_size(name, size_of_tensor(name, ty, ne)?, blocks.len() as u64)?;
+        let blocks = blocks.to_vec();
+        self.tensor_with(name, ty, ne, move |out| Ok(out.write_all(&blocks)?))
     }
 
-    /// Adds a tensor unchecked, with its data at `offset` in the data section or else after all before it.
-    pub fn raw_tensor(
+    /// Adds a tensor whose little-endian blocks `write` gives when their turn comes, in pieces of any size.
+    pub fn tensor_with(
         &mut self,
         name: impl AsRef<[u8]>,
-        type_id: u32,
+        ty: TensorType,
         ne: &[u64],
-        offset: Option<u64>,
-        data: Vec<u8>,
-    ) -> &mut Self {
-        let mut entry = self.encoder();
-        entry.string(name.as_ref());
-        entry.number((ne.len() as u32).to_le_bytes());
-        ne.iter().for_each(|&length| entry.length(length));
-        entry.number(type_id.to_le_bytes());
-        self.tensors.push(Entry { encoded: entry.bytes, offset, data });
-        self
+        write: impl Fn(&mut dyn Write) -> Result<()> + Send + Sync + 'a,
+    ) -> Result<&mut Self> {
+        let name = BStr::new(&name);
+        let n_bytes = size_of_tensor(name, ty, ne)?;
+        self.tensors.push(Entry { name: name.into(), ty, ne: ne.into(), n_bytes, data: Box::new(write) });
+        Ok(self)
     }
 
-    /// Writes the file to a new, empty `out`. Padding is skipped over, so a huge alignment gives a sparse file.
-    pub fn write_to(&self, mut out: impl Write + Seek) -> io::Result<()> {
-        let alignment = self.alignment.unwrap_or(DEFAULT_ALIGNMENT);
-        let mut header = self.encoder();
-        header.bytes.extend(MAGIC);
-        header.number(header.encoding.version.to_le_bytes());
-        header.length(self.tensors.len() as u64);
-        header.length(self.key_count);
-        header.bytes.extend(&self.keys.bytes);
+    /// Adds a tensor of an open file, as it is.
+    pub fn copy_tensor(&mut self, tensor: Tensor<'a>) -> Result<&mut Self> {
+        self.copy_tensor_as(tensor.name(), tensor)
+    }
 
-        let (mut placed, mut data_end) = (Vec::new(), 0u64);
-        for Entry { encoded, offset, data } in &self.tensors {
-            let offset = offset.unwrap_or(data_end.next_multiple_of(alignment));
-            header.bytes.extend(encoded);
-            header.number(offset.to_le_bytes());
-            if !data.is_empty() {
-                placed.push((offset, data));
-                data_end = data_end.max(offset + data.len() as u64);
+    /// Adds a tensor of an open file under another name.
+    pub fn copy_tensor_as(&mut self, name: impl AsRef<[u8]>, tensor: Tensor<'a>) -> Result<&mut Self> {
+        // This fails now if the data is not all there, or cannot be swapped.
+        tensor.blocks(0..0)?;
+        let (ty, data, file) = (tensor.ty()?, tensor.data()?, tensor.file());
+        self.tensor_with(name, ty, tensor.ne(), move |out| {
+            for stored in data.chunks(PIECE.next_multiple_of(ty.block_bytes())) {
+                let mut piece = Cow::Borrowed(stored);
+                if file.encoding().big_endian {
+                    ty.swap_byte_order(piece.to_mut())?;
+                }
+                out.write_all(&piece)?;
+                file.bytes.release(stored);
             }
-        }
-        let data_offset = (header.bytes.len() as u64).next_multiple_of(alignment);
-        out.seek(SeekFrom::Start(data_offset + data_end.next_multiple_of(alignment) - 1))?;
-        out.write_all(&[0])?;
-        out.rewind()?;
-        out.write_all(&header.bytes)?;
-        for (offset, data) in placed {
-            out.seek(SeekFrom::Start(data_offset + offset))?;
-            out.write_all(data)?;
-        }
-        out.flush()
+            Ok(())
+        })
     }
 
-    /// The file's bytes.
+    /// Writes the file, which appears whole or not at all, as an [`OutFile`] does. Except on Windows, it may replace
+    /// the file that it copies from.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_watched(path, |_| Ok(()))
+    }
+
+    /// As [`Self::save`]. After each piece, `watch` is told the bytes written so far, and may end the job.
+    pub fn save_watched(&self, path: impl AsRef<Path>, watch: impl FnMut(u64) -> io::Result<()>) -> Result<()> {
+        let path = path.as_ref();
+        let save = || {
+            let mut file = OutFile::create(path)?;
+            self.write(Counted { out: BufWriter::with_capacity(PIECE / 8, &mut file), len: 0, watch })?;
+            if path.exists() {
+                // The old file may be the only copy, so the new one must be on the disk before it goes.
+                file.file().sync_data()?;
+            }
+            Ok(file.finish()?)
+        };
+        save().map_err(|error: Error| if error.path().is_some() { error } else { error.in_file(Some(path)) })
+    }
+
+    /// Writes the file to any stream.
+    pub fn write_to(&self, out: impl Write) -> Result<()> {
+        self.write(Counted { out, len: 0, watch: |_| Ok(()) })
+    }
+
+    /// The whole file in memory, for tests and other small files.
+    ///
+    /// # Panics
+    ///
+    /// If [`Self::write_to`] would give an error.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = io::Cursor::new(Vec::new());
-        self.write_to(&mut bytes).expect("writing to memory cannot fail");
-        bytes.into_inner()
+        let mut bytes = Vec::new();
+        self.write_to(&mut bytes).unwrap_or_else(|error| panic!("{error}"));
+        bytes
     }
 
-    fn encoder(&self) -> Encoder {
-        Encoder { encoding: self.keys.encoding, bytes: Vec::new() }
+    fn write(&self, mut out: Counted<impl Write, impl FnMut(u64) -> io::Result<()>>) -> Result<()> {
+        let alignment = self.alignment.unwrap_or(DEFAULT_ALIGNMENT);
+        out.write_all(&self.header(alignment)?)?;
+        if !(self.ends_unpadded && self.tensors.is_empty()) {
+            out.pad(alignment)?;
+        }
+        for Entry { name, n_bytes, data, .. } in &self.tensors {
+            let (name, start) = (BStr::new(name), out.len);
+            data(&mut out).map_err(|error| if error.path().is_some() { error } else { error.in_tensor(name) })?;
+            check_size(name, *n_bytes, out.len - start)?;
+            out.pad(alignment)?;
+        }
+        Ok(out.flush()?)
+    }
+
+    /// The header, which our reader has gone through: it knows what ggml and llama.cpp refuse.
+    fn header(&self, alignment: u64) -> Result<Vec<u8>> {
+        let mut header = Encoder::new(self.encoding);
+        header.preamble(self.tensors.len() as u64, self.places.len() as u64);
+        self.keys.iter().flatten().for_each(|key| header.bytes.extend_from_slice(key));
+        self.tensors.iter().fold(0u64, |offset, Entry { name, ty, ne, n_bytes, .. }| {
+            header.tensor(name, ne, ty.id(), offset);
+            offset.saturating_add(n_bytes.next_multiple_of(alignment))
+        });
+        let mut warnings = Gguf::from_prefix(&header.bytes).map_err(Error::without_offset)?.warnings().into_iter();
+        match warnings.find(|it| it.kind.llama_cpp() == LlamaCpp::Refuses && it.kind != WarningKind::UnpaddedHeader) {
+            Some(warning) => Err(Cause::WouldNotLoad(warning).into()),
+            None => Ok(header.bytes),
+        }
     }
 }
 
-#[derive(Clone, Default)]
-struct Encoder {
-    encoding: Encoding,
-    bytes: Vec<u8>,
+impl std::fmt::Debug for Writer<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Writer").field("keys", &self.places.len()).field("tensors", &self.tensors.len()).finish()
+    }
 }
 
-impl Encoder {
-    fn number<const N: usize>(&mut self, little_endian: [u8; N]) {
-        self.bytes.extend(self.encoding.reorder(little_endian));
+fn size_of_tensor(name: &BStr, ty: TensorType, ne: &[u64]) -> Result<u64> {
+    let size = byte_size(ty.id(), ne)
+        .and_then(|size| size.ok_or_else(|| Cause::PartialBlock { ty, row: ne.first().copied().unwrap_or(1) }));
+    size.map_err(|cause| Error::from(cause).in_tensor(name))
+}
+
+fn check_size(name: &BStr, expected: u64, given: u64) -> Result<()> {
+    if given == expected { Ok(()) } else { Err(Error::from(Cause::DataSize { expected, given }).in_tensor(name)) }
+}
+
+struct Counted<W, F> {
+    out: W,
+    len: u64,
+    watch: F,
+}
+
+impl<W: Write, F: FnMut(u64) -> io::Result<()>> Counted<W, F> {
+    fn pad(&mut self, alignment: u64) -> io::Result<()> {
+        io::copy(&mut io::repeat(0).take(self.len.next_multiple_of(alignment) - self.len), self).map(drop)
+    }
+}
+
+impl<W: Write, F: FnMut(u64) -> io::Result<()>> Write for Counted<W, F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.out.write(&bytes[..bytes.len().min(2 * PIECE)])?;
+        self.len += written as u64;
+        // `write_all` would try again after an error of the kind `Interrupted`.
+        (self.watch)(self.len).map_err(io::Error::other)?;
+        Ok(written)
     }
 
-    fn length(&mut self, length: u64) {
-        match self.encoding.length_bytes() {
-            4 => self.number(u32::try_from(length).expect("version 1 has 32-bit lengths").to_le_bytes()),
-            _ => self.number(length.to_le_bytes()),
-        }
-    }
-
-    fn string(&mut self, text: &[u8]) {
-        self.length(text.len() as u64);
-        self.bytes.extend(text);
-    }
-
-    fn value(&mut self, value: Value) {
-        match value {
-            Value::U8(number) => self.number(number.to_le_bytes()),
-            Value::I8(number) => self.number(number.to_le_bytes()),
-            Value::U16(number) => self.number(number.to_le_bytes()),
-            Value::I16(number) => self.number(number.to_le_bytes()),
-            Value::U32(number) => self.number(number.to_le_bytes()),
-            Value::I32(number) => self.number(number.to_le_bytes()),
-            Value::F32(number) => self.number(number.to_le_bytes()),
-            Value::U64(number) => self.number(number.to_le_bytes()),
-            Value::I64(number) => self.number(number.to_le_bytes()),
-            Value::F64(number) => self.number(number.to_le_bytes()),
-            Value::Bool(flag) => self.number([flag.into()]),
-            Value::String(text) => self.string(text),
-            Value::Array(array) => {
-                self.number((array.item_type() as u32).to_le_bytes());
-                self.length(array.len() as u64);
-                array.iter().for_each(|item| self.value(item));
-            }
-        }
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
     }
 }

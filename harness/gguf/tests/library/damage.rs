@@ -2,13 +2,14 @@
 
 use std::fs;
 
-use gguf_exact::{Array, Gguf, TensorType, Value, ValueType, WarningKind, Writer};
+use gguf_exact::{Array, Gguf, TensorType, Value, ValueType, WarningKind};
+use ggufcheck_corpus::RawWriter;
 use proptest::prelude::*;
 
 use crate::{noise, seeded};
 
 fn sound() -> Vec<u8> {
-    let mut writer = Writer::default();
+    let mut writer = RawWriter::default();
     writer.key("name", "tiny".into()).key("tokens", Value::Array(Array::new(ValueType::String, &["a".into(); 3])));
     writer.tensor("first", TensorType::Q4_0, &[32, 2], &noise(1, 36)).unwrap();
     writer.tensor("second", TensorType::F32, &[8], &noise(2, 32)).unwrap().to_bytes()
@@ -52,7 +53,7 @@ fn no_data_is_given_from_a_damaged_header() {
 
 #[test]
 fn an_unknown_type_costs_only_its_tensor_and_names_the_fork() {
-    let mut writer = Writer::default();
+    let mut writer = RawWriter::default();
     writer.raw_tensor("odd", 36, &[32], None, vec![1; 8]).tensor("plain", TensorType::I8, &[1], &[5]).unwrap();
     let file = Gguf::from_bytes(writer.to_bytes()).unwrap();
     let error = file.tensor("odd").unwrap().to_vec::<f32>().unwrap_err().to_string();
@@ -64,7 +65,7 @@ fn an_unknown_type_costs_only_its_tensor_and_names_the_fork() {
 fn an_error_names_the_file_and_keeps_names_short_and_harmless() {
     let folder = tempfile::tempdir().unwrap();
     let (path, key) = (folder.path().join("twice.gguf"), format!("\x1B[2J{}", "k".repeat(5000)));
-    fs::write(&path, Writer::default().key(&key, Value::U8(1)).key(&key, Value::U8(2)).to_bytes()).unwrap();
+    fs::write(&path, RawWriter::default().key(&key, Value::U8(1)).key(&key, Value::U8(2)).to_bytes()).unwrap();
     let error = Gguf::open(&path).unwrap_err();
     let text = error.to_string();
     assert_eq!(error.path(), Some(&*path));
@@ -105,7 +106,7 @@ fn a_count_is_refused_as_soon_as_its_entries_cannot_fit() {
 #[test]
 fn a_tensor_with_no_values_overlaps_nothing_and_lacks_nothing() {
     for offset in [32, 1 << 20] {
-        let mut writer = Writer::default();
+        let mut writer = RawWriter::default();
         writer.tensor("full", TensorType::I8, &[64], &[1; 64]).unwrap();
         let file = Gguf::from_bytes(writer.raw_tensor("empty", 0, &[0], Some(offset), Vec::new()).to_bytes()).unwrap();
         assert_eq!(file.tensor("empty").unwrap().to_vec::<f32>().unwrap(), []);
@@ -117,7 +118,7 @@ fn an_error_about_an_id_that_others_use_says_who() {
     let users = [(4, "Ollama"), (5, "Q4_3"), (32, "Q4_0"), (37, "IQ4_NL"), (42, "Prism"), (45, "Turbo"), (399, "ik_")];
     for (id, user) in users.into_iter().chain([(48, "Turbo"), (100, "ROCm"), (142, "Prism"), (143, "Prism")]) {
         // The data is cut short, as it seems to be when a fork's blocks are smaller than ggml's.
-        let bytes = Writer::default().raw_tensor("t", id, &[1024], None, Vec::new()).to_bytes();
+        let bytes = RawWriter::default().raw_tensor("t", id, &[1024], None, Vec::new()).to_bytes();
         assert!(Gguf::from_bytes(bytes).unwrap_err().to_string().contains(user), "{id}");
     }
 }
@@ -147,7 +148,7 @@ fn a_forks_tensor_has_a_name_and_a_size_that_the_layout_is_checked_by() {
 fn blocks_of_another_size_are_refused_by_name() {
     let others = [(9, 8 * 40 * 8, "gguf-py"), (15, 8 * 296, "ik_llama.cpp"), (42, 16 * 34, "Prism")];
     for ((id, n_bytes, owner), is_last) in others.into_iter().flat_map(|other| [(other, false), (other, true)]) {
-        let (ty, mut writer) = (TensorType::from_id(id).unwrap(), Writer::default());
+        let (ty, mut writer) = (TensorType::from_id(id).unwrap(), RawWriter::default());
         writer.raw_tensor("other", id, &[256, 8], None, vec![1; n_bytes]);
         if !is_last {
             writer.tensor("plain", TensorType::I8, &[1], &[5]).unwrap();
@@ -161,7 +162,7 @@ fn blocks_of_another_size_are_refused_by_name() {
         // Where padding makes both sizes fit, the id means what ggml says.
         for blocks in 1..40 {
             let (ne, data) = ([blocks * ty.block_len() as u64], vec![0; blocks as usize * ty.block_bytes()]);
-            let mut writer = Writer::default();
+            let mut writer = RawWriter::default();
             writer.tensor("a", ty, &ne, &data).unwrap().tensor("b", ty, &ne, &data).unwrap();
             assert_eq!(Gguf::from_bytes(writer.to_bytes()).unwrap().warnings(), []);
         }
@@ -170,7 +171,7 @@ fn blocks_of_another_size_are_refused_by_name() {
 
 #[test]
 fn a_cut_that_happens_to_fit_other_blocks_is_still_a_cut() {
-    let mut writer = Writer::default();
+    let mut writer = RawWriter::default();
     for name in ["a", "b"] {
         writer.tensor(name, TensorType::Q2_0, &[2048], &[0; 32 * 18]).unwrap();
     }
@@ -196,7 +197,7 @@ fn an_array_past_the_limit_of_ggml_is_named() {
     for (len, kinds) in [(1u64 << 30, &[][..]), ((1 << 30) + 1, &[WarningKind::HugeValue])] {
         let array = [&(ValueType::U8 as u32).to_le_bytes()[..], &len.to_le_bytes()].concat();
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, Writer::default().raw_key("huge", ValueType::Array as u32, &array).to_bytes()).unwrap();
+        fs::write(&file, RawWriter::default().raw_key("huge", ValueType::Array as u32, &array).to_bytes()).unwrap();
         file.as_file().set_len(len + 64).unwrap();
         assert_eq!(Vec::from_iter(Gguf::open(&file).unwrap().warnings().iter().map(|warning| warning.kind)), kinds);
     }

@@ -8,6 +8,7 @@ mod out_file;
 mod round_trip;
 mod scale;
 mod shards;
+mod writing;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,6 +1,7 @@
 //! What is written is read back.
 
-use gguf_exact::{Array, Encoding, Gguf, TensorType, Value, ValueType, Writer};
+use gguf_exact::{Array, Encoding, Gguf, TensorType, Value, ValueType};
+use ggufcheck_corpus::RawWriter;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -33,7 +34,7 @@ proptest! {
         let mut metadata: Vec<_> = keys.iter().enumerate().map(|(i, (key, it))| (&key[..], at_depth(i, it.3))).collect();
         metadata.push((b"general.alignment", Value::U32(1 << alignment)));
 
-        let mut writer = Writer::new(encoding);
+        let mut writer = RawWriter::new(encoding);
         metadata.iter().for_each(|&(key, value)| _ = writer.key(key, value));
         let mut written = Vec::new();
         for (name, (ty, mut ne)) in tensors {
@@ -58,11 +59,6 @@ proptest! {
 }
 
 #[test]
-fn blocks_that_do_not_fill_their_shape_are_not_written() {
-    assert!(Writer::default().tensor("t", TensorType::Q4_0, &[64], &[0; 18]).is_err());
-}
-
-#[test]
 fn arrays_differ_by_item_type_and_by_item() {
     let [one, two] = [[Value::U8(1)], [Value::U8(2)]];
     assert_ne!(Array::new(ValueType::U8, &one), Array::new(ValueType::U8, &two));
@@ -75,7 +71,7 @@ fn arrays_differ_by_item_type_and_by_item() {
 fn the_smallest_entries_are_not_taken_for_a_count_that_cannot_fit() {
     let (strings, arrays) = ([Value::from(""); 200], [Value::Array(Array::new(ValueType::U8, &[])); 200]);
     for version in [1, 3] {
-        let [mut keys, mut tensors] = [0; 2].map(|_| Writer::new(Encoding { version, big_endian: false }));
+        let [mut keys, mut tensors] = [0; 2].map(|_| RawWriter::new(Encoding { version, big_endian: false }));
         tensors.key("general.alignment", Value::U32(1));
         for name in 1..=u8::MAX {
             keys.key([name], Value::U8(0));
@@ -86,7 +82,7 @@ fn the_smallest_entries_are_not_taken_for_a_count_that_cannot_fit() {
         for items in [&strings, &arrays] {
             let array = Value::Array(Array::new(items[0].ty(), items));
             let file =
-                Gguf::from_bytes(Writer::new(Encoding { version, big_endian: false }).key("a", array).to_bytes());
+                Gguf::from_bytes(RawWriter::new(Encoding { version, big_endian: false }).key("a", array).to_bytes());
             assert_eq!(file.unwrap().get("a"), Some(array));
         }
     }
@@ -95,7 +91,7 @@ fn the_smallest_entries_are_not_taken_for_a_count_that_cannot_fit() {
 #[test]
 fn values_convert_display_and_index() {
     let (tokens, scores) = (["a", "b\n", "c"].map(Value::from), [0.5f32, -1.0, 2.0].map(Value::from));
-    let mut writer = Writer::default();
+    let mut writer = RawWriter::default();
     writer.key("tokens", Array::new(ValueType::String, &tokens).into());
     let bytes = writer.key("scores", Array::new(ValueType::F32, &scores).into()).to_bytes();
     let file = Gguf::from_slice(&bytes).unwrap();

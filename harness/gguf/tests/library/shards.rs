@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use gguf_exact::{Model, TensorType, Value, WarningKind, Writer};
+use gguf_exact::{Model, TensorType, Value, WarningKind};
+use ggufcheck_corpus::RawWriter;
 use tempfile::TempDir;
 
 struct Set(TempDir);
@@ -21,7 +22,7 @@ impl Set {
 
     /// Writes, in the place of shard `place`, a file that says it is shard `number` of `count`.
     fn write(&self, place: u16, number: u16, count: u16, tensors: &[&str]) {
-        let mut writer = Writer::default();
+        let mut writer = RawWriter::default();
         writer.key("split.no", Value::U16(number - 1)).key("split.count", Value::U16(count));
         writer.key("split.tensors.count", Value::I32(3));
         tensors.iter().for_each(|name| _ = writer.tensor(name, TensorType::I8, &[1], name.as_bytes()).unwrap());
@@ -29,7 +30,7 @@ impl Set {
     }
 
     fn write_keys(&self, place: u16, keys: &[(&str, Value)]) {
-        let mut writer = Writer::default();
+        let mut writer = RawWriter::default();
         keys.iter().for_each(|&(key, value)| _ = writer.key(key, value));
         fs::write(self.path(place), writer.tensor([place as u8], TensorType::I8, &[1], &[1]).unwrap().to_bytes())
             .unwrap();
