@@ -39,6 +39,7 @@ files '*.py' ':!*/tests/*' | xargs mypy --strict --ignore-missing-imports --scri
 
 step "The codebooks, corpus and dumps, from the pinned references"
 cargo xtask codebooks --check
+cargo xtask llama-cpp --check
 cargo xtask record --check
 
 step "Sweeps"

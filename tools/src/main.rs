@@ -4,6 +4,7 @@ mod bench;
 mod codebooks;
 mod docs;
 mod generated;
+mod llama_cpp;
 mod new_format;
 mod probe;
 mod record;
@@ -32,6 +33,8 @@ enum Task {
         #[command(flatten)]
         mode: Mode,
     },
+    /// Extract the names and key types that the pinned llama.cpp knows
+    LlamaCpp(Mode),
     /// Start the file of a format that ggml has, and register it
     NewFormat {
         /// As ggml names it, such as Q4_K
@@ -65,6 +68,7 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Record(mode) => record::run(mode),
         Task::Codebooks { names, mode } => codebooks::run(names, mode),
+        Task::LlamaCpp(mode) => llama_cpp::run(mode),
         Task::NewFormat { name } => new_format::run(&name),
         Task::Sweep(args) => sweep::run(&args),
         Task::Bench(args) => bench::run(&args),

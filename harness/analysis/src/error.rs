@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use gguf_exact::Cause;
+use gguf_exact::{Cause, Escaped};
 
 use crate::Problem;
 
@@ -19,12 +19,14 @@ pub enum Error {
     BadFile(Box<Problem>),
     #[error(transparent)]
     Read(gguf_exact::Error),
-    #[error("{}: no tensor is named \"{name}\"{}", path.display(), suggest(near))]
-    NoSuchTensor { path: PathBuf, name: String, near: Vec<String> },
-    #[error("cannot write {}: {cause}", path.display())]
+    #[error("{}: no {what} is named \"{name}\"{}", Escaped::path(path), suggest(near))]
+    NotFound { path: PathBuf, what: &'static str, name: String, near: Vec<String> },
+    #[error("cannot write {}: {cause}", Escaped::path(path))]
     Write { path: PathBuf, cause: io::Error },
-    #[error("{} already exists", .0.display())]
+    #[error("{} already exists", Escaped::path(.0))]
     Exists(PathBuf),
+    #[error("{} changed while it was being read", Escaped::path(.0))]
+    Changed(PathBuf),
     #[error("{0}")]
     Request(String),
     #[error("interrupted")]

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use gguf_exact::{Cause, Gguf, Model, Tensor, TensorType};
+use gguf_exact::{Cause, Gguf, Model, Tensor};
 use serde::Serialize;
 
 use crate::statistics::Statistics;
-use crate::validate::Structure;
-use crate::{Error, Problem, Progress, Result, Shown, Text, find_tensor};
+use crate::validate::{Kind, Structure};
+use crate::weights::Catalog;
+use crate::{Error, Problem, Progress, Result, Shown, Text, View, Watch, Weights};
 
 /// All that a model's headers say.
 #[derive(Debug, Serialize)]
 pub struct Summary<'a> {
+    /// What the file is for.
+    pub kind: Kind,
     /// `general.architecture`.
     pub architecture: Option<Text<'a>>,
     /// `general.name`.
@@ -98,6 +101,9 @@ pub struct Entry<'a> {
     pub offset: Option<u64>,
     /// Unknown if the type is.
     pub n_bytes: Option<u64>,
+    /// The tensor that its values were multiplied by, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scaled_by: Option<Text<'a>>,
 }
 
 /// One tensor, and how its values are distributed.
@@ -124,25 +130,28 @@ pub struct Options {
 impl<'a> Summary<'a> {
     /// Summarizes a model, given with its faults as [`open_partial`](crate::open_partial) gives them.
     pub fn of(model: &'a Model, faults: &[gguf_exact::Error], options: Options) -> Self {
-        let (mut total, mut by_id) = (Share::default(), BTreeMap::<u32, Share>::new());
+        let mut by_id = BTreeMap::new();
         for tensor in model.tensors() {
-            total.add(&tensor);
-            by_id.entry(tensor.type_id()).or_default().add(&tensor);
+            let new = || TypeShare { ty: type_name(tensor), share: Share::default() };
+            by_id.entry(tensor.type_id()).or_insert_with(new).share.add(&tensor);
         }
-        let readable = faults.is_empty() && by_id.values().all(|share| share.n_bytes.is_some());
-        let mut types: Vec<_> = by_id.into_iter().map(|(id, share)| TypeShare { ty: type_name(id), share }).collect();
+        let Structure { problems, misplaced, .. } = Structure::of(model, faults);
+        let readable =
+            faults.is_empty() && !misplaced.contains(&true) && model.tensors().all(|tensor| tensor.ty().is_ok());
+        let mut types: Vec<_> = by_id.into_values().collect();
         types.sort_by_key(|ty| std::cmp::Reverse(ty.share.parameters));
         let text = |key| Some(Text::new(model.get(key)?.as_string()?));
         let keys = model.metadata();
         Self {
+            kind: Kind::of(model),
             architecture: text("general.architecture"),
             name: text("general.name"),
-            total,
+            total: Share::of(model),
             all_tensors_counted: faults.iter().all(|fault| matches!(fault.cause(), Cause::TruncatedData { .. })),
             types,
             files: model.shards().iter().map(File::of).collect(),
             readable,
-            problems: Structure::of(model, faults).problems,
+            problems,
             metadata: keys
                 .map(|(key, value)| Key { key: Text::new(key), value: Shown::new(value, options.whole_values) })
                 .collect(),
@@ -153,26 +162,38 @@ impl<'a> Summary<'a> {
 
 impl<'a> TensorSummary<'a> {
     /// Measures the tensor of this name, even if other parts of the model are damaged.
-    pub fn of(model: &'a Model, faults: &[gguf_exact::Error], name: &[u8], progress: Progress) -> Result<Self> {
+    pub fn of(
+        model: &'a Model,
+        faults: &[gguf_exact::Error],
+        name: &[u8],
+        view: View,
+        progress: Progress,
+    ) -> Result<Self> {
         const BINS: usize = 21;
         let mut problems: Vec<_> = faults.iter().map(Problem::from).collect();
-        let tensor = find_tensor(model, name).map_err(|unknown| match problems.first() {
+        let weights = Catalog::new(model, view).find(name).map_err(|unknown| match problems.first() {
             // The name may be in the part of the table that is lost.
             Some(fault) => Error::BadFile(Box::new(fault.clone())),
             None => unknown,
         })?;
-        let statistics = match Statistics::of(tensor, BINS, progress) {
+        let statistics = match Watch::during(&[model], || Statistics::of(&weights, BINS, progress)) {
             Err(Error::BadFile(problem)) => {
                 problems.extend(faults.is_empty().then_some(*problem));
                 None
             }
             result => Some(result?),
         };
-        Ok(Self { entry: Entry::of(tensor), statistics, problems })
+        Ok(Self { entry: Entry::of_weights(&weights), statistics, problems })
     }
 }
 
 impl Share {
+    pub(crate) fn of(model: &Model) -> Self {
+        let mut total = Self::default();
+        model.tensors().for_each(|tensor| total.add(&tensor));
+        total
+    }
+
     /// Sums saturate, because a damaged table may claim any size.
     fn add(&mut self, tensor: &Tensor) {
         let before = if self.n_tensors == 0 { Some(0) } else { self.n_bytes };
@@ -203,15 +224,21 @@ impl<'a> Entry<'a> {
         let file = File::of(tensor.file());
         Self {
             name: Text::new(tensor.name()),
-            ty: type_name(tensor.type_id()),
+            ty: type_name(tensor),
             ne: tensor.ne().to_vec(),
             file: file.path,
             offset: file.data_offset.map(|_| tensor.offset()),
             n_bytes: tensor.n_bytes(),
+            scaled_by: None,
         }
+    }
+
+    pub(crate) fn of_weights(weights: &Weights<'a>) -> Self {
+        let scaled_by = weights.scale.map(|scale| Text::new(scale.name()));
+        Self { ne: weights.ne.clone(), scaled_by, ..Self::of(weights.tensor) }
     }
 }
 
-fn type_name(id: u32) -> String {
-    TensorType::from_id(id).map_or_else(|| format!("unknown id {id}"), |ty| ty.name().into())
+fn type_name(tensor: Tensor) -> String {
+    tensor.type_name().map_or_else(|| format!("unknown id {}", tensor.type_id()), String::from)
 }

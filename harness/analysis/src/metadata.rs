@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use gguf_exact::Value;
+use gguf_exact::{Escaped, Value};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::Text;
@@ -42,6 +42,11 @@ impl<'a> Shown<'a> {
         format!("{} {self}", self.type_name())
     }
 
+    /// What serializes as the value alone.
+    pub fn bare(self) -> impl Serialize {
+        Bare(self)
+    }
+
     fn items(self) -> impl Iterator<Item = Self> {
         // Fewer at each depth, or nested arrays would multiply the length.
         let most_items = if self.most_items == usize::MAX { usize::MAX } else { self.most_items / 2 };
@@ -53,7 +58,7 @@ impl<'a> Shown<'a> {
 impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.value {
-            Value::String(text) => Text::cut(text, self.most_items.saturating_mul(ITEM_BYTES)).write_quoted(f),
+            Value::String(text) => Escaped::new(text).cut(self.most_items.saturating_mul(ITEM_BYTES)).quoted().fmt(f),
             Value::Array(array) => {
                 let mut separator = "";
                 f.write_str("[")?;

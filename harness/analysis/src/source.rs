@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use bytemuck::pod_read_unaligned;
-use gguf_exact::{Element, Tensor, TensorType};
+use gguf_exact::{Tensor, TensorType};
 
-use crate::Result;
+use crate::{Result, Weights};
 
 /// Values decoded at a time: whole blocks of every type, and a part of L1.
-const STAGE: usize = 2048;
+pub const STAGE: usize = 2048;
 const CHECKED: &str = "a source can be decoded, and is asked for whole blocks";
 
 /// Room for the values of one of [`stages`].
@@ -19,6 +19,12 @@ pub struct Stage([f32; STAGE]);
 impl Default for Stage {
     fn default() -> Self {
         Self([0.0; STAGE])
+    }
+}
+
+impl Stage {
+    pub fn first(&mut self, len: u64) -> &mut [f32] {
+        &mut self.0[..len as usize]
     }
 }
 
@@ -58,16 +64,21 @@ impl Exact {
 }
 
 /// A tensor that is known to be decodable.
-#[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub tensor: Tensor<'a>,
     pub ty: TensorType,
+    /// What each matrix is multiplied by; empty if the values are as stored.
+    pub scales: Vec<f32>,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(tensor: Tensor<'a>) -> Result<Self> {
+    pub fn of(weights: &Weights<'a>) -> Result<Self> {
+        Ok(Self { scales: weights.scales()?, ..Self::stored(weights.tensor)? })
+    }
+
+    pub fn stored(tensor: Tensor<'a>) -> Result<Self> {
         tensor.blocks(0..0)?;
-        Ok(Self { tensor, ty: tensor.ty()? })
+        Ok(Self { tensor, ty: tensor.ty()?, scales: Vec::new() })
     }
 
     pub fn len(&self) -> u64 {
@@ -79,9 +90,33 @@ impl<'a> Source<'a> {
         value / self.ty.block_len() as u64
     }
 
-    /// Where a block starts in the file.
+    /// The blocks and the bytes of a row.
+    fn row(&self) -> (u64, u64) {
+        let columns = self.tensor.row_len();
+        (self.block_of(columns).max(1), (self.ty.row_bytes(columns as usize) as u64).max(1))
+    }
+
+    /// The bytes before a row's first block. Few types have any.
+    fn row_header(&self) -> u64 {
+        (self.ty.standalone_bytes() - self.ty.block_bytes()) as u64
+    }
+
+    /// Where a byte of one of [`Self::blocks`] lies in the file.
+    pub fn place_of(&self, block: u64, byte: u64) -> u64 {
+        let (blocks, bytes) = self.row();
+        let column = if byte < self.row_header() { 0 } else { block % blocks };
+        self.tensor.offset() + block / blocks * bytes + column * self.ty.block_bytes() as u64 + byte
+    }
+
+    /// Where a block starts in the file, with its row's header if it is the first.
     pub fn offset_of(&self, block: u64) -> u64 {
-        self.tensor.offset() + block * self.ty.block_bytes() as u64
+        self.place_of(block, if block.is_multiple_of(self.row().0) { 0 } else { self.row_header() })
+    }
+
+    /// The block that holds a byte of the file.
+    pub fn block_at(&self, offset: u64) -> u64 {
+        let ((blocks, bytes), within) = (self.row(), offset - self.tensor.offset());
+        within / bytes * blocks + (within % bytes).saturating_sub(self.row_header()) / self.ty.block_bytes() as u64
     }
 
     /// The little-endian blocks of a range of values.
@@ -95,13 +130,25 @@ impl<'a> Source<'a> {
         self.blocks(block * len..(block + 1) * len)
     }
 
-    pub fn decode<T: Element>(&self, first: u64, out: &mut [T]) {
-        gguf_exact::dequantize_as(self.ty, &self.blocks(first..first + out.len() as u64), out).expect(CHECKED);
+    pub fn decode(&self, first: u64, out: &mut [f32]) {
+        gguf_exact::dequantize(self.ty, &self.blocks(first..first + out.len() as u64), out).expect(CHECKED);
+        self.scale(first, out);
+    }
+
+    /// Multiplies the stored values from `first` on by their scales.
+    pub fn scale(&self, mut first: u64, mut values: &mut [f32]) {
+        let Some(matrix) = self.len().checked_div(self.scales.len() as u64) else { return };
+        while !values.is_empty() {
+            let (part, rest) = values.split_at_mut((matrix - first % matrix).min(values.len() as u64) as usize);
+            let scale = self.scales[(first / matrix) as usize];
+            part.iter_mut().for_each(|value| *value *= scale);
+            (first, values) = (first + part.len() as u64, rest);
+        }
     }
 
     /// One of [`stages`], rounded if the type is wider than `f32`.
     pub fn floats<'s>(&self, values: Range<u64>, stage: &'s mut Stage) -> &'s [f32] {
-        let out = &mut stage.0[..(values.end - values.start) as usize];
+        let out = stage.first(values.end - values.start);
         self.decode(values.start, out);
         out
     }

@@ -1,79 +1,48 @@
 //! Names and numbers as people read them.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::path::Path;
 
+use gguf_exact::Escaped;
 use serde::{Serialize, Serializer};
 
-/// Bytes from a file. It displays as one line with nothing that a terminal would act on.
+/// Bytes from a file. It displays [`Escaped`].
 ///
 /// It serializes whole, as a string in which only bytes that are not UTF-8 are escaped, as `\xNN`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Text<'a> {
-    bytes: &'a [u8],
-    most_bytes: usize,
-}
+pub struct Text<'a>(Escaped<'a>);
 
 impl<'a> Text<'a> {
     /// Text that displays up to its 256th byte: a corrupt length can make a name gigabytes long.
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self::cut(bytes, 256)
+        Self(Escaped::new(bytes).cut(256))
     }
 
-    pub(crate) fn cut(bytes: &'a [u8], most_bytes: usize) -> Self {
-        Self { bytes, most_bytes }
-    }
-
-    pub(crate) fn path(path: &'a Path) -> Self {
-        Self::cut(path.as_os_str().as_encoded_bytes(), usize::MAX)
+    /// A path, which displays whole.
+    pub fn path(path: &'a Path) -> Self {
+        Self(Escaped::path(path))
     }
 
     /// The bytes as stored.
     pub fn bytes(self) -> &'a [u8] {
-        self.bytes
+        self.0.bytes()
     }
-
-    /// In double quotes. Those inside are escaped and so are backslashes, so no two texts look alike.
-    pub(crate) fn write_quoted(self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_char('"')?;
-        self.write_start(f, |c| c == '\'')?;
-        f.write_char('"')
-    }
-
-    fn write_start(self, f: &mut fmt::Formatter, as_is: impl Fn(char) -> bool) -> fmt::Result {
-        let rest = self.bytes.get(self.most_bytes..).unwrap_or_default();
-        let rest_of_character = rest.iter().take(3).take_while(|&byte| byte >> 6 == 0b10).count();
-        let (shown, left_out) = self.bytes.split_at(self.bytes.len() - rest.len() + rest_of_character);
-        write_bytes(f, shown, as_is)?;
-        f.write_str(if left_out.is_empty() { "" } else { "..." })
-    }
-}
-
-fn write_bytes(f: &mut fmt::Formatter, bytes: &[u8], as_is: impl Fn(char) -> bool) -> fmt::Result {
-    for chunk in bytes.utf8_chunks() {
-        for c in chunk.valid().chars() {
-            if as_is(c) { f.write_char(c) } else { write!(f, "{}", c.escape_debug()) }?;
-        }
-        write!(f, "{}", chunk.invalid().escape_ascii())?;
-    }
-    Ok(())
 }
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.write_start(f, |c| matches!(c, '"' | '\'' | '\\'))
+        self.0.fmt(f)
     }
 }
 
 impl Serialize for Text<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        struct Whole<'a>(&'a [u8]);
-        impl fmt::Display for Whole<'_> {
-            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                write_bytes(f, self.0, |_| true)
-            }
+        if let Ok(text) = str::from_utf8(self.bytes()) {
+            return serializer.serialize_str(text);
         }
-        serializer.collect_str(&Whole(self.bytes))
+        let chunks =
+            self.bytes().utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), Escaped::new(chunk.invalid())));
+        serializer.serialize_str(&chunks.collect::<String>())
     }
 }
 

@@ -28,6 +28,19 @@ impl<'a> Work<'a> {
         Self { progress, total, done: AtomicU64::new(0) }
     }
 
+    fn step(&self, len: u64) -> Result<()> {
+        let done = self.done.fetch_add(len, Ordering::Relaxed);
+        match (self.progress)((done as f64 / self.total).min(1.0)) {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(()) => Err(Error::Interrupted),
+        }
+    }
+
+    /// Asks for the last time whether the job is to stop.
+    pub fn finish(self) -> Result<()> {
+        self.step(0)
+    }
+
     /// Does `share` on each part of a range, and merges neighbours. The parts and the order of merging depend
     /// only on the range, so sums of floats come out the same on any machine.
     pub fn fold<T: Send>(
@@ -38,11 +51,7 @@ impl<'a> Work<'a> {
     ) -> Result<T> {
         let len = values.end - values.start;
         if len <= SHARE {
-            let done = self.done.fetch_add(len, Ordering::Relaxed);
-            return match (self.progress)((done as f64 / self.total).min(1.0)) {
-                ControlFlow::Continue(()) => share(values),
-                ControlFlow::Break(()) => Err(Error::Interrupted),
-            };
+            return self.step(len).and_then(|()| share(values));
         }
         let middle = values.start + (len / 2).next_multiple_of(SHARE);
         let (first, second) = rayon::join(

@@ -5,26 +5,36 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
-use ggufcheck_analysis::diff::{BLOCK, Detail, Diff, Errors, FieldDiff, KeyDiff, Page, TensorDiff};
+use anyhow::{Result, ensure};
+use gguf_exact::Model;
+use ggufcheck_analysis::diff::{BLOCK, Detail, Diff, Errors, FieldDiff, KeyDiff, Options, TensorDiff, WorstBlock};
 use ggufcheck_analysis::inspect::Entry;
-use ggufcheck_analysis::{Shown, decimal, open, plural, significant};
+use ggufcheck_analysis::{Imatrix, Output, Shown, decimal, plural, significant};
+use indicatif::HumanBytes;
 use serde::Serialize;
 
 use crate::inspect::write_statistics;
-use crate::models::{HEADING, conclude, table, watched_until};
-use crate::{Finding, output, signals};
+use crate::models::{
+    HEADING, Stored, check_inputs, conclude, guarded, known, open, print, table, watched, watched_until,
+};
+use crate::{Finding, signals};
 
 /// Tensors whose blocks are printed, when none is named.
 const TENSORS_WITH_BLOCKS: usize = 3;
 
-/// Show what differs between two models, and by how much
+/// Show what differs between models, and by how much
 #[derive(clap::Args)]
 pub struct Args {
     /// The model that errors are measured against
     a: PathBuf,
-    /// The model to compare with it
-    b: PathBuf,
+    /// The model to compare with it; several are put in one table
+    #[arg(required = true)]
+    b: Vec<PathBuf>,
+    /// Also weight the errors by this importance matrix of llama.cpp's
+    #[arg(long, value_name = "FILE")]
+    imatrix: Option<PathBuf>,
+    #[command(flatten)]
+    stored: Stored,
     /// Also look closely at this tensor: its distinct values, and its error block by block
     #[arg(long, value_name = "NAME")]
     tensor: Option<OsString>,
@@ -44,26 +54,72 @@ struct Report<'a> {
 }
 
 pub fn run(args: &Args) -> Result<Finding> {
-    conclude(args.json, compare(args))
+    conclude(args.json, guarded(|| compare(args)))
 }
 
 fn compare(args: &Args) -> Result<Finding> {
-    let (a, b) = (open(&args.a)?, open(&args.b)?);
+    let a = open(&args.a)?;
+    let others = args.b.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?;
+    let imatrix = args.imatrix.as_ref().map(Imatrix::open).transpose()?;
+    let options = Options { view: args.stored.view(), imatrix: imatrix.as_ref() };
+    if let [b] = &others[..] {
+        return compare_two(args, &a, b, options);
+    }
+    ensure!(args.tensor.is_none() && args.html.is_none(), "--tensor and --html are for two models");
+    let diffs = others.iter().map(|b| watched(|progress| Diff::of(&a, b, options, progress)));
+    let diffs = diffs.collect::<Result<Vec<_>, _>>()?;
+    print(args.json, &diffs, |out| {
+        writeln!(out, "A: {}\n", diffs[0].a)?;
+        table(out, |out| write_models(out, &diffs, imatrix.is_some()))
+    })?;
+    Ok(Finding::of(diffs.iter().all(|diff| diff.equal)))
+}
+
+fn compare_two(args: &Args, a: &Model, b: &Model, options: Options) -> Result<Finding> {
     let stop = if args.html.is_some() { signals::catch(Arc::default())? } else { Default::default() };
-    let page = args.html.as_deref().map(|path| Page::create(path, &a, &b)).transpose()?;
-    let look_at = |name| watched_until(&stop, |progress| Detail::of(&a, &b, name, progress));
+    let file = args.html.as_deref().map(|path| Output::report(path, &[a, b])).transpose()?;
+    let look_at = |name| watched_until(&stop, |progress| Detail::of(a, b, name, options, progress));
     // The named tensor comes first, so that a wrong name is found at once.
     let mut detail = args.tensor.as_ref().map(|name| look_at(name.as_encoded_bytes())).transpose()?;
-    let diff = watched_until(&stop, |progress| Diff::of(&a, &b, progress))?;
-    if let Some(page) = page {
+    let diff = watched_until(&stop, |progress| Diff::of(a, b, options, progress))?;
+    if let Some(file) = file {
         if detail.is_none() {
             detail = diff.worst().map(look_at).transpose()?;
         }
-        page.write(&diff, detail.as_ref())?;
+        let page = diff.page(detail.as_ref());
+        check_inputs()?;
+        file.write(&page)?;
     }
     let report = Report { diff: &diff, detail: detail.as_ref() };
-    output::print(args.json, &report, |out| write_report(out, &report))?;
+    print(args.json, &report, |out| write_report(out, &report))?;
     Ok(Finding::of(diff.equal))
+}
+
+/// The cell of a column that is there only with an imatrix.
+fn weighted(is_shown: bool, errors: Option<Errors>) -> String {
+    let error = errors.and_then(|errors| errors.weighted).map_or("-".into(), significant);
+    if is_shown { error + "\t" } else { String::new() }
+}
+
+fn write_models(out: &mut dyn Write, diffs: &[Diff], is_weighted: bool) -> io::Result<()> {
+    let heading = if is_weighted { "weighted\t" } else { "" };
+    writeln!(out, "model\tsize\tbits a weight\trelative\t{heading}worst tensor")?;
+    for diff in diffs {
+        let bits = known(diff.bits_per_weight.map(|bits| format!("{bits:.2}")));
+        let relative = if diff.overall.n_values > 0 { significant(diff.overall.relative) } else { "-".into() };
+        let weighted = weighted(is_weighted, Some(diff.overall));
+        let worst = diff.tensors.iter().find(|tensor| tensor.errors.is_some());
+        let worst = worst.map_or("-".into(), |tensor| tensor.name.to_string());
+        write!(out, "{}\t{}\t{bits}\t{relative}\t{weighted}{worst}", diff.b, HumanBytes(diff.n_bytes))?;
+        if let left_out @ 1.. = diff.tensors.iter().filter(|tensor| tensor.errors.is_none()).count() {
+            write!(out, "; {} not compared", plural(left_out, "tensor"))?;
+        }
+        if diff.overall.non_finite > 0 {
+            write!(out, "; {} NaN or infinite", plural(diff.overall.non_finite, "value"))?;
+        }
+        writeln!(out)?;
+    }
+    Ok(())
 }
 
 fn write_report(out: &mut dyn Write, &Report { diff, detail }: &Report) -> io::Result<()> {
@@ -75,7 +131,7 @@ fn write_report(out: &mut dyn Write, &Report { diff, detail }: &Report) -> io::R
     }
     if !diff.tensors.is_empty() {
         writeln!(out, "{HEADING}Tensors, worst first{HEADING:#}")?;
-        table(out, |out| write_tensors(out, &diff.tensors))?;
+        table(out, |out| write_tensors(out, &diff.tensors, diff.overall.weighted.is_some()))?;
         writeln!(out)?;
     }
     let with_blocks = diff.tensors.iter().filter(|tensor| !tensor.blocks.is_empty());
@@ -95,6 +151,10 @@ fn write_report(out: &mut dyn Write, &Report { diff, detail }: &Report) -> io::R
     if let Errors { differing: 1.., rms, relative, largest, .. } = diff.overall {
         let (rms, relative, largest) = (decimal(rms), significant(relative), decimal(largest));
         write!(out, " Overall error: RMS {rms}, relative {relative}, largest {largest}.")?;
+        diff.overall
+            .weighted
+            .iter()
+            .try_for_each(|&error| write!(out, " Weighted by importance: {}.", significant(error)))?;
     }
     writeln!(out)
 }
@@ -105,19 +165,22 @@ fn write_key(out: &mut dyn Write, KeyDiff { key, a, b, first_change }: &KeyDiff)
     first_change.iter().try_for_each(|change| writeln!(out, "\t{change}"))
 }
 
-fn write_tensors(out: &mut dyn Write, tensors: &[TensorDiff]) -> io::Result<()> {
-    writeln!(out, "  name\tA\tB\trelative\tRMS\tlargest\tvalues that differ")?;
-    for TensorDiff { name, a, b, not_compared, errors, .. } in tensors {
-        let ty = |side: &Option<Entry>| side.as_ref().map_or("-".into(), |entry| entry.ty.clone());
-        write!(out, "  {name}\t{}\t{}\t", ty(a), ty(b))?;
-        if let &Some(Errors { n_values, differing, non_finite, rms, relative, largest }) = errors {
-            write!(
-                out,
-                "{}\t{}\t{}\t{differing} of {n_values}",
-                significant(relative),
-                decimal(rms),
-                decimal(largest)
-            )?;
+fn write_tensors(out: &mut dyn Write, tensors: &[TensorDiff], is_weighted: bool) -> io::Result<()> {
+    let heading = if is_weighted { "weighted\t" } else { "" };
+    writeln!(out, "  name\tA\tB\t{heading}relative\tRMS\tlargest\tvalues that differ")?;
+    for TensorDiff { name, a, b, not_compared, shapes_differ, errors, .. } in tensors {
+        let ty = |side: &Option<Entry>| match side {
+            Some(Entry { ty, scaled_by: Some(_), .. }) => format!("{ty}, scaled"),
+            Some(Entry { ty, .. }) => ty.clone(),
+            None => "-".into(),
+        };
+        write!(out, "  {name}\t{}\t{}\t{}", ty(a), ty(b), weighted(is_weighted, *errors))?;
+        if let &Some(Errors { n_values, differing, non_finite, rms, relative, largest, .. }) = errors {
+            let (relative, rms, largest) = (significant(relative), decimal(rms), decimal(largest));
+            write!(out, "{relative}\t{rms}\t{largest}\t{differing} of {n_values}")?;
+            if let (true, Some(a), Some(b)) = (shapes_differ, a, b) {
+                write!(out, "; the shapes differ: {:?} and {:?}", a.ne, b.ne)?;
+            }
             if non_finite > 0 {
                 write!(out, ", {non_finite} of them NaN or infinite")?;
             }
@@ -161,6 +224,16 @@ fn write_detail(out: &mut dyn Write, detail: &Detail) -> io::Result<()> {
     writeln!(out, "    median ratio {}", detail.median_ratio.map_or("undefined".into(), significant))?;
     if let Some(rounding) = detail.rounding {
         writeln!(out, "    {rounding}")?;
+    }
+    if !detail.worst.is_empty() {
+        writeln!(out, "  the worst blocks, by difference and by ratio")?;
+        table(out, |out| {
+            writeln!(out, "    block\trow\tcolumn\tbyte in B\tlargest in A\tRMS difference\tratio")?;
+            detail.worst.iter().try_for_each(|&WorstBlock { block, row, column, offset_b, largest, rms, ratio }| {
+                let (largest, rms, ratio) = (decimal(largest), decimal(rms), significant(ratio));
+                writeln!(out, "    {block}\t{row}\t{column}\t{offset_b}\t{largest}\t{rms}\t{ratio}")
+            })
+        })?;
     }
     writeln!(out)
 }

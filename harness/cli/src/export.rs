@@ -7,11 +7,11 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ggufcheck_analysis::export::{Dtype, Options, export};
-use ggufcheck_analysis::{Error, open, plural};
+use ggufcheck_analysis::{Error, plural};
 use indicatif::HumanBytes;
 use strum::VariantNames;
 
-use crate::models::{conclude, watched_until};
+use crate::models::{Stored, conclude, guarded, open, watched_until};
 use crate::{Finding, output, signals};
 
 /// Write a model's values as .safetensors, or one tensor's as .npy
@@ -22,9 +22,11 @@ pub struct Args {
     /// The file to write; its ending chooses the format
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Write only this tensor
+    /// Write only this tensor; may be repeated
     #[arg(long, value_name = "NAME")]
-    tensor: Option<OsString>,
+    tensor: Vec<OsString>,
+    #[command(flatten)]
+    stored: Stored,
     /// What floats are written as; integer and F64 tensors keep their type
     #[arg(long, default_value_t)]
     #[arg(value_parser = PossibleValuesParser::new(Dtype::VARIANTS).try_map(|name| name.parse::<Dtype>()))]
@@ -38,13 +40,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Finding> {
-    conclude(args.json, write(args))
+    conclude(args.json, guarded(|| write(args)))
 }
 
 fn write(args: &Args) -> Result<Finding> {
     let model = open(&args.file)?;
-    let tensor = args.tensor.as_ref().map(|name| name.as_encoded_bytes());
-    let options = Options { tensor, dtype: args.dtype, replace: args.force };
+    let tensors: Vec<_> = args.tensor.iter().map(|name| name.as_encoded_bytes()).collect();
+    let options = Options { tensors: &tensors, view: args.stored.view(), dtype: args.dtype, replace: args.force };
     let stop = signals::catch(Arc::default())?;
     let exported = match watched_until(&stop, |progress| export(&model, &args.output, options, progress)) {
         Err(error @ Error::Exists(_)) => bail!("{error}; --force replaces it"),
@@ -56,7 +58,11 @@ fn write(args: &Args) -> Result<Finding> {
     }
     output::print(args.json, &exported, |out| {
         let (tensors, size) = (plural(exported.n_tensors, "tensor"), HumanBytes(exported.n_bytes));
-        writeln!(out, "Wrote {}: {tensors}, floats as {}, {size}.", exported.path, exported.dtype)
+        let scaled = match exported.n_scaled {
+            0 => String::new(),
+            count => format!(" ({count} with a separate scale applied)"),
+        };
+        writeln!(out, "Wrote {}: {tensors}{scaled}, floats as {}, {size}.", exported.path, exported.dtype)
     })?;
     Ok(Finding::AllIsWell)
 }

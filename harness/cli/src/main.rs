@@ -58,6 +58,7 @@ fn main() -> ExitCode {
         Command::Diff(args) => diff::run(&args),
         Command::Export(args) => export::run(&args),
     };
+    signals::pass_on();
     match result {
         Ok(Finding::AllIsWell) => ExitCode::SUCCESS,
         Ok(Finding::Fault) => ExitCode::from(1),

@@ -10,15 +10,25 @@ use serde::Serialize;
 ///
 /// A reader that closes the pipe has seen enough: that is no error, and leaves the exit status as it would be.
 pub fn print(json: bool, result: &impl Serialize, text: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(anstream::stdout().lock());
-    let written = if json {
-        serde_json::to_writer_pretty(EscapeControls(&mut out), result)
-            .map_err(io::Error::from)
-            .and_then(|()| writeln!(out))
-    } else {
-        text(&mut out)
-    };
-    match written.and_then(|()| out.flush()) {
+    to_stdout(anstream::stdout().lock(), |out| render(out, json, result, text))
+}
+
+pub fn render(
+    out: &mut dyn Write,
+    json: bool,
+    result: &impl Serialize,
+    text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    if !json {
+        return text(out);
+    }
+    serde_json::to_writer_pretty(EscapeControls(&mut *out), result)?;
+    writeln!(out)
+}
+
+pub fn to_stdout(stdout: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(stdout);
+    match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other.context("cannot write to stdout"),
     }

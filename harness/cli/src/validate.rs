@@ -1,39 +1,94 @@
 //! `ggufcheck validate`.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 
-use anyhow::Result;
-use ggufcheck_analysis::plural;
-use ggufcheck_analysis::validate::{Ggml, validate};
+use anyhow::{Result, bail};
+use ggufcheck_analysis::validate::{Batch, Ggml, Kind, LlamaCpp, Options, Outcome, Report, junit};
+use ggufcheck_analysis::{Output, Severity, plural};
 
-use crate::models::{HEADING, watched, write_problems};
-use crate::{Finding, output};
+use crate::models::{HEADING, LOST_PAGE, guarded, print, watched, write_problems};
+use crate::{Finding, signals};
 
-/// Check that a model is sound, and that ggml will load it
+/// Check that models are sound, and that ggml and llama.cpp will load them
 #[derive(clap::Args)]
 pub struct Args {
-    /// A GGUF file, or any shard of a split model
-    file: PathBuf,
-    /// Print JSON
+    /// GGUF files, any shards of split models, or folders to look through
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print JSON: an object for one file, and else an array of them
     #[arg(long)]
     json: bool,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "OUT")]
+    junit: Option<PathBuf>,
 }
 
 pub fn run(args: &Args) -> Result<Finding> {
-    let report = watched(|progress| validate(&args.file, progress))?;
-    output::print(args.json, &report, |out| {
-        write_problems(out, &report.problems)?;
-        let verdict = if report.sound { "Sound" } else { "Not sound" };
-        let ggml = match report.ggml {
-            Ggml::Accepts => "ggml's reader will accept it",
-            Ggml::Unknown => "ggml's reader may refuse it or misread it",
-            Ggml::Refuses => "ggml will not load it",
-        };
-        write!(out, "{HEADING}{verdict}{HEADING:#}: {ggml}.")?;
-        if report.tensors > 0 {
-            write!(out, " Data checked in {} of {}.", report.tensors_checked, plural(report.tensors, "tensor"))?;
+    guarded(|| validate(args))
+}
+
+fn validate(args: &Args) -> Result<Finding> {
+    let report_file = || args.junit.as_deref().map(|path| Output::report(path, &[])).transpose();
+    report_file()?;
+    let is_single = matches!(&args.paths[..], [path] if !path.is_dir());
+    let options = Options::default();
+    let (mut batch, mut outcomes) = (Batch::new(&args.paths)?, Vec::new());
+    while let Some(mut outcome) = watched(|progress| batch.check_next(options, progress)) {
+        if signals::LOST_PAGE.swap(false, Ordering::SeqCst) {
+            let (Outcome::Checked(Report { file, .. }) | Outcome::NotChecked { file, .. }) = outcome;
+            outcome = Outcome::NotChecked { error: format!("{file}: {LOST_PAGE}"), file };
         }
-        writeln!(out)
-    })?;
-    Ok(Finding::of(report.sound))
+        match &outcome {
+            Outcome::Checked(report) if !args.json => print(false, &(), |out| write_report(out, report, is_single))?,
+            Outcome::NotChecked { error, .. } if !is_single => anstream::eprintln!("error: {error}"),
+            _ => {}
+        }
+        outcomes.push(outcome);
+    }
+    report_file()?.map(|file| file.write(&junit(&outcomes))).transpose()?;
+
+    let count =
+        |sound| outcomes.iter().filter(|&one| matches!(one, Outcome::Checked(report) if report.sound == sound)).count();
+    let (sound, unsound) = (count(true), count(false));
+    match &outcomes[..] {
+        [Outcome::NotChecked { error, .. }] if is_single => bail!("{error}"),
+        [only] if is_single => print(args.json, only, |_| Ok(()))?,
+        all => print(args.json, &all, |out| writeln!(out, "\n{sound} of {} sound.", plural(all.len(), "model")))?,
+    }
+    match outcomes.len() - sound - unsound {
+        0 => Ok(Finding::of(unsound == 0)),
+        unchecked => bail!("{} could not be checked", plural(unchecked, "model")),
+    }
+}
+
+fn write_report(out: &mut dyn Write, report: &Report, is_single: bool) -> io::Result<()> {
+    write_problems(out, &report.problems)?;
+    if !is_single {
+        write!(out, "{}: ", report.file)?;
+    }
+    write!(out, "{HEADING}{}{HEADING:#}", if report.sound { "Sound" } else { "Not sound" })?;
+    let warnings = report.problems.iter().filter(|problem| problem.severity == Severity::Warning).count();
+    if report.sound && warnings > 0 {
+        write!(out, ", with {}", plural(warnings, "warning"))?;
+    }
+    let loads = match (report.ggml, report.llama_cpp) {
+        (Ggml::Refuses, Some(LlamaCpp::NoFaultFound | LlamaCpp::MayRefuse)) => {
+            "ggml's reader refuses it only if it reads the data, which llama.cpp does itself"
+        }
+        (Ggml::Refuses, _) => "ggml will not load it",
+        (Ggml::Unknown, _) => "ggml's reader may refuse it or misread it",
+        (Ggml::Accepts, Some(LlamaCpp::Refuses)) => "ggml's reader will accept it, but llama.cpp will not load it",
+        (Ggml::Accepts, Some(LlamaCpp::MayRefuse)) => "ggml's reader will accept it, but llama.cpp may not run it",
+        (Ggml::Accepts, _) => "ggml's reader will accept it",
+    };
+    write!(out, ": {loads}.")?;
+    if report.tensors > 0 {
+        write!(out, " Data checked in {} of {}.", report.tensors_checked, plural(report.tensors, "tensor"))?;
+    }
+    if let Some(kind) = report.kind.filter(|&kind| kind != Kind::Model && (report.sound || kind != Kind::Other)) {
+        write!(out, " It is {kind}.")?;
+    }
+    writeln!(out)
 }

@@ -50,7 +50,7 @@ pub(super) fn first_differing(a: &Source, b: &Source, values: Range<u64>) -> Vec
     if a.ty != b.ty {
         return Vec::new();
     }
-    let (first, size) = (a.block_of(values.start), a.ty.block_bytes());
+    let (first, size) = (a.block_of(values.start), a.ty.standalone_bytes());
     let (a, b) = (a.blocks(values.clone()), b.blocks(values));
     if a == b {
         return Vec::new();

@@ -3,19 +3,23 @@
 use std::ops::Range;
 
 use gguf_exact::Model;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::median::median;
-use super::{Rounding, comparable};
+use super::{Options, Rounding, comparable};
 use crate::source::{Exact, Source};
 use crate::statistics::{PASSES, Statistics};
+use crate::weights::Catalog;
 use crate::work::Work;
-use crate::{Error, Progress, Result, Text, find_tensor};
+use crate::{Error, Progress, Result, Text, Watch, Weights};
 
 /// Values in the blocks that are measured, whatever the types' own blocks hold.
 pub const BLOCK: usize = 32;
 const BINS: usize = 120;
 const MOST_POINTS: u64 = 1 << 14;
+/// Blocks that are listed for their error, and as many for its ratio.
+const WORST: usize = 5;
 
 /// One tensor on both sides, and its error block by block.
 #[derive(Debug, Serialize)]
@@ -39,16 +43,41 @@ pub struct Detail<'a> {
     pub point_stride: u64,
     /// For those blocks, A's largest magnitude and the RMS difference.
     pub points: Vec<[f64; 2]>,
+    /// Of all blocks, those with the largest RMS difference and those with the largest ratio, by falling difference.
+    pub worst: Vec<WorstBlock>,
+}
+
+/// A block of [`BLOCK`] values that is far from A's.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct WorstBlock {
+    /// Its index among the blocks of [`BLOCK`].
+    pub block: u64,
+    /// The row of its first value.
+    pub row: u64,
+    /// The column of its first value.
+    pub column: u64,
+    /// Where the stored block that holds that value starts in B's file.
+    pub offset_b: u64,
+    /// A's largest magnitude in it.
+    pub largest: f64,
+    /// The RMS difference.
+    pub rms: f64,
+    /// That over `largest`.
+    pub ratio: f64,
 }
 
 impl<'a> Detail<'a> {
     /// Looks at the tensor of this name, which must have one shape in both models.
-    pub fn of(a: &'a Model, b: &'a Model, name: &[u8], progress: Progress) -> Result<Self> {
-        let (a, b) = (Source::new(find_tensor(a, name)?)?, Source::new(find_tensor(b, name)?)?);
-        let name = Text::new(a.tensor.name());
-        comparable(Some(a.tensor), Some(b.tensor))
+    pub fn of(a: &'a Model, b: &'a Model, name: &[u8], options: Options, progress: Progress) -> Result<Self> {
+        let find = |model| Catalog::new(model, options.view).find(name);
+        Watch::during(&[a, b], || Self::compare(&find(a)?, &find(b)?, progress))
+    }
+
+    fn compare(in_a: &Weights<'a>, in_b: &Weights<'a>, progress: Progress) -> Result<Self> {
+        let (a, b, name) = (Source::of(in_a)?, Source::of(in_b)?, Text::new(in_a.tensor.name()));
+        comparable(Some(in_a), Some(in_b))
             .map_err(|why| Error::Request(format!("cannot compare tensor \"{name}\": {why}")))?;
-        let work = &Work::new(progress, [a.len(); 2 * PASSES + 2]);
+        let work = &Work::new(progress, [a.len(); 2 * PASSES + 3]);
         let blocks = a.len().div_ceil(BLOCK as u64);
         let point_stride = blocks.div_ceil(MOST_POINTS).max(1);
         let [statistics_a, statistics_b] = Statistics::side_by_side([&a, &b], BINS, work)?;
@@ -77,15 +106,43 @@ impl<'a> Detail<'a> {
             rounding: Rounding::of(coarser),
             point_stride,
             points: (0..blocks).step_by(point_stride as usize).map(point).collect(),
+            worst: worst(&a, &b, in_b.ne.first().copied().unwrap_or(1), work)?,
         })
     }
+}
+
+fn worst(a: &Source, b: &Source, row_len: u64, work: &Work) -> Result<Vec<WorstBlock>> {
+    let keep_worst = |blocks: &mut Vec<WorstBlock>| {
+        // A NaN is the worst of all.
+        let by = |size: fn(&WorstBlock) -> f64| {
+            let worse = move |x: &&WorstBlock, y: &&WorstBlock| {
+                size(y).abs().total_cmp(&size(x).abs()).then(x.block.cmp(&y.block))
+            };
+            blocks.iter().k_smallest_by(WORST, worse).copied()
+        };
+        let kept = by(|block| block.rms).chain(by(|block| block.ratio)).unique_by(|block| block.block);
+        *blocks = kept.sorted_by(|x, y| y.rms.abs().total_cmp(&x.rms.abs())).collect();
+    };
+    let stage = |blocks: &mut Vec<WorstBlock>, values: Range<u64>| {
+        let measured = values.clone().step_by(BLOCK).zip(measure(a, b, values));
+        blocks.extend(measured.filter(|(_, [_, rms])| *rms != 0.0).map(|(first, [largest, rms])| {
+            let (row, column, offset_b) = (first / row_len, first % row_len, b.offset_of(b.block_of(first)));
+            WorstBlock { block: first / BLOCK as u64, row, column, offset_b, largest, rms, ratio: rms / largest }
+        }));
+    };
+    let merge = |mut blocks: Vec<WorstBlock>, more| {
+        blocks.extend(more);
+        keep_worst(&mut blocks);
+        blocks
+    };
+    Ok(merge(work.fold_stages(a.len(), stage, merge)?, Vec::new()))
 }
 
 /// For each block, A's largest magnitude and the RMS difference.
 fn measure(a: &Source, b: &Source, values: Range<u64>) -> Vec<[f64; 2]> {
     let point = |(a, b): (&[Exact], &[Exact])| {
         let largest = a.iter().map(|a| a.nearest.abs()).fold(0.0, |max, x| if x > max { x } else { max });
-        let squares: f64 = a.iter().zip(b).map(|(a, &b)| a.minus(b).powi(2)).sum();
+        let squares: f64 = a.iter().zip(b).map(|(a, &b)| if a.matches(b) { 0.0 } else { a.minus(b).powi(2) }).sum();
         [largest, (squares / a.len() as f64).sqrt()]
     };
     a.exact(values.clone()).chunks(BLOCK).zip(b.exact(values).chunks(BLOCK)).map(point).collect()

@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 use serde::Serialize;
 
+use crate::imatrix::Importance;
 use crate::source::{Exact, Source, Stage, stages};
 
 /// How far B's values are from A's.
@@ -20,6 +21,9 @@ pub struct Errors {
     pub rms: f64,
     /// That, divided by the root mean square of A. It is infinite if only A is all zero.
     pub relative: f64,
+    /// The same with each square weighted by its column's importance, if an imatrix has those. For a model it is the
+    /// RMS of its tensors' figures, each counted by its number of values.
+    pub weighted: Option<f64>,
     /// The largest magnitude of a difference.
     pub largest: f64,
 }
@@ -27,7 +31,8 @@ pub struct Errors {
 impl Errors {
     /// A key that sorts worse errors later, and is never NaN.
     pub(super) fn badness(self) -> (bool, u64, f64) {
-        (false, self.non_finite, if self.relative.is_nan() { f64::INFINITY } else { self.relative })
+        let error = self.weighted.unwrap_or(self.relative);
+        (false, self.non_finite, if error.is_nan() { f64::INFINITY } else { error })
     }
 }
 
@@ -40,17 +45,20 @@ pub(super) struct Sums {
     finite: u64,
     error_squares: f64,
     a_squares: f64,
+    /// Both, weighted by importance.
+    weighted: Option<[f64; 2]>,
     largest: f64,
 }
 
 impl Sums {
-    pub fn of(a: &Source, b: &Source, values: Range<u64>) -> Self {
+    pub fn of(a: &Source, b: &Source, importance: Option<Importance>, values: Range<u64>) -> Self {
         let (stage_a, stage_b) = (&mut Stage::default(), &mut Stage::default());
         let fits_f32 = a.ty.decodes_to_f32() && b.ty.decodes_to_f32();
         let of_stage = |values: Range<u64>| {
-            let quick =
-                fits_f32.then(|| Self::of_finite(a.floats(values.clone(), stage_a), b.floats(values.clone(), stage_b)));
-            quick.flatten().unwrap_or_else(|| Self::of_any(&a.exact(values.clone()), &b.exact(values)))
+            let floats = (a.floats(values.clone(), stage_a), b.floats(values.clone(), stage_b));
+            let quick = fits_f32.then(|| Self::of_finite(floats.0, floats.1)).flatten();
+            let sums = quick.unwrap_or_else(|| Self::of_any(&a.exact(values.clone()), &b.exact(values.clone())));
+            Self { weighted: importance.map(|importance| weigh(floats, importance.along(values))), ..sums }
         };
         stages(values).map(of_stage).fold(Self::default(), Self::merge)
     }
@@ -83,6 +91,7 @@ impl Sums {
                 finite: a.len() as u64,
                 error_squares: error_squares.iter().sum(),
                 a_squares: a_squares.iter().sum(),
+                weighted: None,
                 largest: largest.into_iter().fold(0.0, f64::max),
             }
         });
@@ -107,6 +116,14 @@ impl Sums {
         sums
     }
 
+    /// A tensor's part in the whole. Importances differ by orders of magnitude between tensors, and a few would decide
+    /// a plain sum, so each tensor's weighted error counts by its number of values.
+    pub fn part_in_model(self) -> Self {
+        let count = self.n_values as f64;
+        let weighted = self.weighted.filter(|&[_, size]| size > 0.0).map(|[error, size]| [error / size * count, count]);
+        Self { weighted, ..self }
+    }
+
     pub fn merge(self, other: Self) -> Self {
         Self {
             n_values: self.n_values + other.n_values,
@@ -115,15 +132,40 @@ impl Sums {
             finite: self.finite + other.finite,
             error_squares: self.error_squares + other.error_squares,
             a_squares: self.a_squares + other.a_squares,
+            weighted: self.weighted.into_iter().chain(other.weighted).reduce(|x, y| [x[0] + y[0], x[1] + y[1]]),
             largest: self.largest.max(other.largest),
         }
     }
 }
 
+/// The weighted squares of the differences and of A, over the pairs that are finite.
+fn weigh<'a>((mut a, mut b): (&[f32], &[f32]), rows: impl Iterator<Item = &'a [f32]>) -> [f64; 2] {
+    const LANES: usize = 16;
+    let mut sums = [[0f64; LANES]; 2];
+    dispatch!(Level::new(), _ => for row in rows {
+        let mut add = |lane: usize, a: f32, b: f32, weight: f32| {
+            let (a, error) = (f64::from(a), f64::from(a) - f64::from(b));
+            let (a, error) = if error.is_finite() { (a, error) } else { (0.0, 0.0) };
+            sums[0][lane] += f64::from(weight) * error * error;
+            sums[1][lane] += f64::from(weight) * a * a;
+        };
+        let (whole, rest) = row.as_chunks::<LANES>();
+        for ((a, b), weights) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0).zip(whole) {
+            for lane in 0..LANES {
+                add(lane, a[lane], b[lane], weights[lane]);
+            }
+        }
+        (row.len() - rest.len()..row.len()).for_each(|at| add(0, a[at], b[at], row[at]));
+        (a, b) = (&a[row.len()..], &b[row.len()..]);
+    });
+    sums.map(|lanes| lanes.iter().sum())
+}
+
 impl From<Sums> for Errors {
     fn from(sums: Sums) -> Self {
-        let Sums { n_values, differing, non_finite, finite, error_squares, a_squares, largest } = sums;
-        let root_over = |divisor: f64| if error_squares == 0.0 { 0.0 } else { (error_squares / divisor).sqrt() };
-        Self { n_values, differing, non_finite, rms: root_over(finite as f64), relative: root_over(a_squares), largest }
+        let Sums { n_values, differing, non_finite, finite, error_squares, a_squares, weighted, largest } = sums;
+        let root = |[squares, divisor]: [f64; 2]| if squares == 0.0 { 0.0 } else { (squares / divisor).sqrt() };
+        let (rms, relative) = (root([error_squares, finite as f64]), root([error_squares, a_squares]));
+        Self { n_values, differing, non_finite, rms, relative, weighted: weighted.map(root), largest }
     }
 }

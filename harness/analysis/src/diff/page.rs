@@ -1,28 +1,18 @@
 //! A diff as one HTML page, with no script and nothing to fetch.
 
-use std::path::Path;
-
-use gguf_exact::Model;
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
 
 use super::{BLOCK, Detail, Diff, plots};
-use crate::out_file::OutFile;
-use crate::{Result, Shown, Text, decimal, significant};
+use crate::{Shown, Text, decimal, significant};
 
-/// A page that is yet to be written.
-pub struct Page<'a>(OutFile<'a>);
+/// The most keys, and tensors, that are listed.
+const ROWS: usize = 1000;
 
-impl<'a> Page<'a> {
-    /// Fails now, before any long work, if the page cannot go to `path`. It replaces only an `.html` file.
-    pub fn create(path: &'a Path, a: &Model, b: &Model) -> Result<Self> {
-        OutFile::create(path, path.extension().is_some_and(|extension| extension == "html"), &[a, b]).map(Self)
-    }
-
-    /// Writes the page, with the plots of `detail`.
-    pub fn write(self, diff: &Diff, detail: Option<&Detail>) -> Result<()> {
-        self.0.write_at(0, render(diff, detail).as_bytes())?;
-        self.0.finish()
+impl Diff<'_> {
+    /// The page, with the plots of `detail`.
+    pub fn page(&self, detail: Option<&Detail>) -> String {
+        render(self, detail)
     }
 }
 
@@ -32,18 +22,24 @@ fn render(diff: &Diff, detail: Option<&Detail>) -> String {
     environment.add_filter("decimal", decimal);
     environment.add_filter("significant", significant);
     let show = |value: Option<Shown>| value.map(|value| value.with_type());
-    let keys = diff.metadata.iter().map(|key| {
+    let keys = diff.metadata.iter().take(ROWS).map(|key| {
         let change = key.first_change.as_ref().map(ToString::to_string);
         (key.key, show(key.a), show(key.b), change)
     });
-    let errors = diff.tensors.iter().filter_map(|tensor| Some(tensor.errors?.relative));
+    // Those that could not be compared come first, and must not crowd out the worst of the others.
+    let (uncompared, compared) = diff.tensors.split_at(diff.tensors.partition_point(|tensor| tensor.errors.is_none()));
+    let listed: Vec<_> = uncompared.iter().take(ROWS / 2).chain(compared).take(ROWS).collect();
+    let errors =
+        compared.iter().filter_map(|tensor| tensor.errors).map(|errors| errors.weighted.unwrap_or(errors.relative));
     let page = context! {
         a => diff.a.to_string(),
         b => diff.b.to_string(),
         equal => diff.equal,
         equal_tensors => diff.equal_tensors,
         overall => Serde(&diff.overall),
-        tensors => Serde(&diff.tensors),
+        n_keys => diff.metadata.len(),
+        n_tensors => diff.tensors.len(),
+        tensors => Serde(listed),
         longest_bar => errors.filter(|error| error.is_finite()).fold(f64::MIN_POSITIVE, f64::max),
         keys => Serde(keys.collect::<Vec<_>>()),
         detail => Serde(detail),

@@ -39,17 +39,24 @@ pub fn histograms(detail: &Detail) -> Option<String> {
 
 /// Each block's error against its largest magnitude, and the line that rounding predicts.
 pub fn scatter(detail: &Detail) -> Option<String> {
-    let points = detail.points.iter().filter(|point| point.iter().all(|x| x.is_finite()));
-    let [right, top] = points.clone().fold([0.0f64; 2], |[x, y], point| [x.max(point[0]), y.max(point[1])]);
+    let is_finite = |point: &[f64; 2]| point.iter().all(|x| x.is_finite());
+    let worst = detail.worst.iter().map(|block| [block.largest, block.rms]).filter(is_finite);
+    let points = detail.points.iter().copied().filter(is_finite);
+    let [right, top] =
+        points.clone().chain(worst.clone()).fold([0.0f64; 2], |[x, y], point| [x.max(point[0]), y.max(point[1])]);
     let line_top = detail.rounding.map_or(0.0, |rounding| rounding.ratio * right);
     let (across, up) = (drawable(0.0..right * 1.03)?, drawable(0.0..top.max(line_top) * 1.05)?);
     svg(|area| {
         let mut chart = frame(area).build_cartesian_2d(across, up)?;
         axes(&mut chart, "largest magnitude of the block in A", "RMS difference")?;
         chart
-            .draw_series(points.map(|&[x, y]| Circle::new((x, y), 2, COLOURS[0].mix(0.25).filled())))?
+            .draw_series(points.map(|[x, y]| Circle::new((x, y), 2, COLOURS[0].mix(0.25).filled())))?
             .label(format!("a block of {BLOCK} values"))
             .legend(|(x, y)| Circle::new((x + 8, y), 3, COLOURS[0].filled()));
+        chart
+            .draw_series(worst.map(|[x, y]| Circle::new((x, y), 4, BLACK)))?
+            .label("the worst")
+            .legend(|(x, y)| Circle::new((x + 8, y), 4, BLACK));
         if let Some(rounding) = detail.rounding {
             let style = COLOURS[1].stroke_width(2);
             chart

@@ -15,7 +15,7 @@ pub(super) fn of(path: &Path, items: &[Item]) -> Result<Vec<u8>, String> {
         (Some("safetensors"), _) => safetensors(items),
         (Some("npy"), [item]) => Ok(npy(item)),
         (Some("npy"), _) => {
-            Err(format!("a .npy file holds one tensor and the model has {}; name one", plural(items.len(), "tensor")))
+            Err(format!("a .npy file holds one tensor and there are {}; name one", plural(items.len(), "tensor")))
         }
         _ => Err("the name must end in .safetensors or .npy".into()),
     }
@@ -36,7 +36,9 @@ fn safetensors(items: &[Item]) -> Result<Vec<u8>, String> {
         Ok((name.to_owned(), info))
     };
     let entries = items.iter().map(entry).collect::<Result<_, _>>()?;
-    let metadata = Metadata::new(None, entries).map_err(|error| error.to_string())?;
+    // Some releases of transformers refuse a file without this.
+    let format = [("format".into(), "pt".into())].into();
+    let metadata = Metadata::new(Some(format), entries).map_err(|error| error.to_string())?;
     let mut json = serde_json::to_vec(&metadata).map_err(|error| error.to_string())?;
     json.resize(json.len().next_multiple_of(8), b' ');
     Ok([&(json.len() as u64).to_le_bytes(), &json[..]].concat())

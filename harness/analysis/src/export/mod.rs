@@ -3,6 +3,7 @@
 mod convert;
 mod header;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
@@ -13,10 +14,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::convert::convert;
-use crate::out_file::OutFile;
+use crate::output::refusal;
 use crate::source::Source;
+use crate::validate::check_layout;
+use crate::weights::Catalog;
 use crate::work::Work;
-use crate::{Error, Progress, Result, Text, find_tensor};
+use crate::{Output, Progress, Result, Text, View, Watch};
 
 /// What floats are written as. Integer and F64 tensors always keep their own type.
 #[derive(
@@ -35,8 +38,10 @@ pub enum Dtype {
 /// What to export, and how.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options<'a> {
-    /// The name of the only tensor to write.
-    pub tensor: Option<&'a [u8]>,
+    /// The names of the tensors to write; all if it is empty.
+    pub tensors: &'a [&'a [u8]],
+    /// Whether separate scales are applied, and shapes restored.
+    pub view: View,
     /// What floats are written as.
     pub dtype: Dtype,
     /// Whether a file that exists may be replaced.
@@ -50,6 +55,8 @@ pub struct Exported<'a> {
     pub path: Text<'a>,
     pub dtype: Dtype,
     pub n_tensors: usize,
+    /// Those that were multiplied by a separate scale.
+    pub n_scaled: usize,
     pub n_bytes: u64,
     /// Finite values that were too large for `dtype`, and are infinite in the file.
     pub overflowed: u64,
@@ -58,6 +65,7 @@ pub struct Exported<'a> {
 /// A tensor, and the plain type that it is written as.
 struct Item<'a> {
     source: Source<'a>,
+    ne: Vec<u64>,
     ty: TensorType,
     /// Where it goes, from the end of the header.
     start: u64,
@@ -70,21 +78,36 @@ impl Item<'_> {
 
     /// In numpy's order: the row length last.
     fn shape(&self) -> impl Iterator<Item = u64> {
-        self.source.tensor.ne().iter().rev().copied()
+        self.ne.iter().rev().copied()
     }
 }
 
 /// Writes `path` in the format that its ending names. On any error, nothing is left behind or replaced.
 pub fn export<'a>(model: &Model, path: &'a Path, options: Options, progress: Progress) -> Result<Exported<'a>> {
-    let tensors = match options.tensor {
-        Some(name) => vec![find_tensor(model, name)?],
-        None => model.tensors().collect(),
+    let (output, exported) = Watch::during(&[model], || write(model, path, options, progress))?;
+    output.finish().map(|()| exported)
+}
+
+fn write<'a>(
+    model: &Model,
+    path: &'a Path,
+    options: Options,
+    progress: Progress,
+) -> Result<(Output<'a>, Exported<'a>)> {
+    check_layout(model)?;
+    let (catalog, mut seen) = (Catalog::new(model, options.view), HashSet::new());
+    let tensors: Vec<_> = match options.tensors {
+        [] => catalog.iter().collect(),
+        names => {
+            names.iter().filter(|&name| seen.insert(name)).map(|name| catalog.find(name)).collect::<Result<_>>()?
+        }
     };
     let float = TensorType::from_name(&options.dtype.to_string()).expect("each dtype is a tensor type");
     let mut items = Vec::new();
-    for tensor in tensors {
-        let source = Source::new(tensor)?;
-        items.push(Item { source, ty: if source.ty.decodes_to_f32() { float } else { source.ty }, start: 0 });
+    for weights in tensors {
+        let source = Source::of(&weights)?;
+        let ty = if source.ty.decodes_to_f32() { float } else { source.ty };
+        items.push(Item { source, ne: weights.ne, ty, start: 0 });
     }
     // Widest first, so that every tensor is aligned with no gaps.
     items.sort_by_key(|item| std::cmp::Reverse(item.ty.block_bytes()));
@@ -94,9 +117,8 @@ pub fn export<'a>(model: &Model, path: &'a Path, options: Options, progress: Pro
         end += item.n_bytes();
     }
 
-    let out = OutFile::create(path, options.replace, &[model])?;
-    let header = header::of(path, &items)
-        .map_err(|why| Error::Write { path: path.into(), cause: std::io::Error::other(why) })?;
+    let out = Output::create(path, options.replace, &[model])?;
+    let header = header::of(path, &items).map_err(|why| refusal(path, &why))?;
     out.write_at(0, &header)?;
     let data = header.len() as u64;
 
@@ -114,12 +136,14 @@ pub fn export<'a>(model: &Model, path: &'a Path, options: Options, progress: Pro
         work.fold(0..item.source.len(), &share, &|first, second| first + second)
     };
     let overflowed = items.par_iter().map(write_item).sum::<Result<u64>>()?;
-    out.finish()?;
-    Ok(Exported {
+    work.finish()?;
+    let exported = Exported {
         path: Text::path(path),
         dtype: options.dtype,
         n_tensors: items.len(),
+        n_scaled: items.iter().filter(|item| !item.source.scales.is_empty()).count(),
         n_bytes: data + end,
         overflowed,
-    })
+    };
+    Ok((out, exported))
 }

@@ -1,13 +1,14 @@
 //! One diagnosis of a file.
 
-mod foreign;
+mod history;
 
 use std::fmt;
 use std::path::Path;
 
-use gguf_exact::Cause;
+use gguf_exact::Escaped;
 use serde::Serialize;
 
+pub(crate) use self::history::Part;
 use crate::Text;
 
 /// Something wrong or odd, once for each cause. It displays as its message.
@@ -23,7 +24,9 @@ pub struct Problem {
     pub file: Option<String>,
     /// The byte of that file where it shows.
     pub offset: Option<u64>,
-    /// The tensor whose data is at fault, escaped.
+    /// The key at fault, escaped.
+    pub key: Option<String>,
+    /// The tensor at fault, escaped.
     pub tensor: Option<String>,
     /// The block of that tensor. In a plain type each value is a block.
     pub block: Option<u64>,
@@ -46,20 +49,28 @@ impl Problem {
     pub(crate) fn new(severity: Severity, kind: &str, path: Option<&Path>, what: impl fmt::Display) -> Self {
         let file = path.map(|path| Text::path(path).to_string());
         let message = file.as_ref().map_or_else(|| what.to_string(), |file| format!("{file}: {what}"));
-        Self { severity, kind: kind.into(), message, file, offset: None, tensor: None, block: None, count: 1 }
+        Self {
+            severity,
+            kind: kind.into(),
+            message,
+            file,
+            offset: None,
+            key: None,
+            tensor: None,
+            block: None,
+            count: 1,
+        }
     }
 }
 
 impl From<&gguf_exact::Error> for Problem {
     fn from(fault: &gguf_exact::Error) -> Self {
-        if let (Cause::NotGguf(_) | Cause::TruncatedHeader { .. }, Some(path)) = (fault.cause(), fault.path())
-            && let Some((kind, what)) = foreign::identify(path)
-        {
-            return Self::new(Severity::Error, kind, Some(path), format_args!("not a GGUF file: {what}"));
+        if let Some((kind, what)) = fault.path().and_then(|path| history::identify(path, fault)) {
+            return Self::new(Severity::Error, kind, fault.path(), what);
         }
         Self {
             // The fault's own message starts with the path.
-            message: Text::cut(fault.to_string().as_bytes(), usize::MAX).to_string(),
+            message: Escaped::new(&fault.to_string()).to_string(),
             offset: fault.offset(),
             ..Self::new(Severity::Error, fault.cause().name(), fault.path(), "")
         }

@@ -4,18 +4,18 @@ use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use bytemuck::pod_read_unaligned;
+use bytemuck::{cast_slice_mut, pod_read_unaligned};
 use serde::Serialize;
 
 use crate::Result;
-use crate::source::{Source, Stage, stages};
+use crate::source::{STAGE, Source, Stage, stages};
 use crate::work::Work;
 
 /// Keys with the same upper 16 bits share a page of the bitmap.
 const PAGES: usize = 1 << 16;
 const PAGE_WORDS: usize = PAGES / 64;
-/// 32 MiB. Weights need one or two such passes, and no tensor more than 16.
-const PAGES_A_PASS: usize = 4096;
+/// 48 MiB. Weights need one such pass, and no tensor more than 11.
+const PAGES_A_PASS: usize = 6144;
 /// Where counting stops for 64-bit types.
 const MOST_WIDE: usize = 1 << 20;
 
@@ -40,9 +40,9 @@ impl Distinct {
             return Ok(by_sorting(source));
         }
         let in_use: Vec<_> = (0..PAGES).map(|_| AtomicBool::new(false)).collect();
-        each_key(source, work, |key| {
-            if !in_use[key >> 16].load(Relaxed) {
-                in_use[key >> 16].store(true, Relaxed);
+        each_stage(source, work, |keys| {
+            for page in keys.iter().map(|&key| &in_use[key as usize >> 16]).filter(|page| !page.load(Relaxed)) {
+                page.store(true, Relaxed);
             }
         })?;
         let pages: Vec<_> = (0..PAGES).filter(|&page| in_use[page].load(Relaxed)).collect();
@@ -52,34 +52,45 @@ impl Distinct {
 }
 
 fn count_in_pages(source: &Source, work: &Work, pages: &[usize]) -> Result<u64> {
-    let mut slots = vec![u16::MAX; PAGES];
+    // The pages of other passes share one more slot, which is full from the start.
+    let mut slots: Box<[u16; PAGES]> = vec![pages.len() as u16; PAGES].try_into().expect("that is its length");
     (0..).zip(pages).for_each(|(slot, &page)| slots[page] = slot);
-    let bitmap: Vec<_> = (0..pages.len() * PAGE_WORDS).map(|_| AtomicU64::new(0)).collect();
-    each_key(source, work, |key| {
-        let bit = 1 << (key % 64);
-        // The slot of another pass's page lies beyond the bitmap. Reading first keeps cores from fighting.
-        if let Some(word) = bitmap.get(usize::from(slots[key >> 16]) * PAGE_WORDS + key / 64 % PAGE_WORDS)
-            && word.load(Relaxed) & bit == 0
-        {
-            word.fetch_or(bit, Relaxed);
+    let words = pages.len() * PAGE_WORDS;
+    let bitmap: Vec<_> =
+        (0..words + PAGE_WORDS).map(|word| AtomicU64::new(if word < words { 0 } else { u64::MAX })).collect();
+    each_stage(source, work, |keys| {
+        // The new keys are gathered with no branch, so that many words are on their way from memory at once.
+        let (mut unseen, mut new) = ([0; STAGE], 0);
+        keys.iter_mut().for_each(|key| *key = u32::from(slots[*key as usize >> 16]) << 16 | *key & 0xFFFF);
+        for &place in &*keys {
+            unseen[new % STAGE] = place;
+            new += (!bitmap[place as usize / 64].load(Relaxed) >> (place % 64) & 1) as usize;
+        }
+        for &place in &unseen[..new] {
+            bitmap[place as usize / 64].fetch_or(1 << (place % 64), Relaxed);
         }
     })?;
-    Ok(bitmap.into_iter().map(|word| u64::from(word.into_inner().count_ones())).sum())
+    Ok(bitmap[..words].iter().map(|word| u64::from(word.load(Relaxed).count_ones())).sum())
 }
 
 /// Visits, for each value, 32 bits that only equal values share.
-fn each_key(source: &Source, work: &Work, visit: impl Fn(usize) + Sync) -> Result<()> {
-    work.for_stages(source.len(), |values| {
-        if source.is_integer() && source.ty.block_bytes() == 4 {
-            let stored = source.blocks(values);
-            stored.chunks_exact(4).for_each(|bytes| visit(pod_read_unaligned::<u32>(bytes) as usize));
-        } else {
-            for &x in source.floats(values, &mut Stage::default()) {
+fn each_stage(source: &Source, work: &Work, visit: impl Fn(&mut [u32]) + Sync) -> Result<()> {
+    let share = |values| {
+        let stage = &mut Stage::default();
+        for values in stages(values) {
+            let floats = stage.first(values.end - values.start);
+            if source.is_integer() && source.ty.block_bytes() == 4 {
+                cast_slice_mut(floats).copy_from_slice(&source.blocks(values));
+            } else {
+                source.decode(values.start, floats);
                 // Adding zero turns -0 into 0.
-                visit(if x.is_nan() { f32::NAN } else { x + 0.0 }.to_bits() as usize);
+                floats.iter_mut().for_each(|x| *x = if x.is_nan() { f32::NAN } else { *x + 0.0 });
             }
+            visit(cast_slice_mut(floats));
         }
-    })
+        Ok(())
+    };
+    work.fold(0..source.len(), &share, &|(), ()| ())
 }
 
 fn by_sorting(source: &Source) -> Distinct {

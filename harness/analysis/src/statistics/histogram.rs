@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
 use serde::Serialize;
 
 use crate::Result;
-use crate::source::Source;
+use crate::source::{STAGE, Source, Stage, stages};
 use crate::work::Work;
 
 /// Counts of the finite values in bins of equal width. The last bin includes `high`.
@@ -27,14 +28,25 @@ impl Histogram {
         let bins = if low == high { 1 } else { bins };
         // Halved, so that the width of any range of f64 is finite.
         let scale = bins as f64 / (high / 2.0 - low / 2.0);
-        let stage = |counts: &mut Vec<u64>, values| {
-            counts.resize(bins, 0);
-            for x in source.exact(values).iter().map(|x| x.nearest).filter(|x| x.is_finite()) {
-                counts[(((x / 2.0 - low / 2.0) * scale) as u32 as usize).min(bins - 1)] += 1;
+        let share = |values| {
+            // Neighbours count apart, so that none waits for the last. One more bin takes what is not finite.
+            let mut counts = vec![[0u32; 4]; bins + 1];
+            let (stage, places) = (&mut Stage::default(), &mut [0; STAGE]);
+            for values in stages(values) {
+                let places = &mut places[..(values.end - values.start) as usize];
+                if source.ty.decodes_to_f32() {
+                    place(source.floats(values, stage), f64::from, low, scale, bins, places);
+                } else {
+                    place(&source.exact(values), |x| x.nearest, low, scale, bins, places);
+                }
+                let (fours, rest) = places.as_chunks::<4>();
+                fours.iter().for_each(|four| (0..4).for_each(|lane| counts[four[lane] as usize][lane] += 1));
+                rest.iter().for_each(|&place| counts[place as usize][0] += 1);
             }
+            Ok(counts[..bins].iter().map(|four| four.iter().copied().map(u64::from).sum()).collect())
         };
         let add = |first: Vec<u64>, second| first.iter().zip(second).map(|(a, b)| a + b).collect();
-        Ok(Self { low, high, counts: work.fold_stages(source.len(), stage, add)? })
+        Ok(Self { low, high, counts: work.fold(0..source.len(), &share, &add)? })
     }
 
     /// Each bin's range and count.
@@ -45,4 +57,17 @@ impl Histogram {
         };
         self.counts.iter().enumerate().map(move |(index, &count)| (edge(index)..edge(index + 1), count))
     }
+}
+
+/// The bin of each value, or `bins` if it is not finite.
+fn place<T: Copy>(values: &[T], wide: impl Fn(T) -> f64, low: f64, scale: f64, bins: usize, places: &mut [u32]) {
+    // Adding this leaves a whole number in the low bits, which unlike `as` is vectorized.
+    const WHOLE: f64 = (1u64 << 52) as f64;
+    let last = bins as f64 - 1.0;
+    dispatch!(Level::new(), _ => for (place, &value) in places.iter_mut().zip(values) {
+        let x = wide(value);
+        let bin = (x / 2.0 - low / 2.0) * scale;
+        let bin = if bin < last { bin.floor() } else { last };
+        *place = (if x.is_finite() { bin } else { last + 1.0 } + WHOLE).to_bits() as u32;
+    });
 }

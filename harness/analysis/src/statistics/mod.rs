@@ -4,7 +4,6 @@ mod distinct;
 mod histogram;
 mod moments;
 
-use gguf_exact::Tensor;
 use serde::Serialize;
 
 pub use self::distinct::Distinct;
@@ -12,7 +11,7 @@ pub use self::histogram::Histogram;
 use self::moments::Moments;
 use crate::source::Source;
 use crate::work::Work;
-use crate::{Progress, Result};
+use crate::{Progress, Result, Weights};
 
 /// Passes over a tensor that its statistics usually take.
 pub(crate) const PASSES: usize = 4;
@@ -36,8 +35,8 @@ pub struct Statistics {
 
 impl Statistics {
     /// Measures a tensor, with a histogram of `bins` bins.
-    pub fn of(tensor: Tensor, bins: usize, progress: Progress) -> Result<Self> {
-        let source = Source::new(tensor)?;
+    pub fn of(weights: &Weights, bins: usize, progress: Progress) -> Result<Self> {
+        let source = Source::of(weights)?;
         let [statistics] = Self::side_by_side([&source], bins, &Work::new(progress, [source.len(); PASSES]))?;
         Ok(statistics)
     }

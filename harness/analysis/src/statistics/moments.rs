@@ -1,7 +1,9 @@
 //! The range, mean and spread of the finite values.
 
+use fearless_simd::{Level, dispatch};
+
 use crate::Result;
-use crate::source::{Exact, Source};
+use crate::source::{Exact, Source, Stage, stages};
 use crate::work::Work;
 
 #[derive(Clone, Copy)]
@@ -22,8 +24,42 @@ impl Default for Moments {
 
 impl Moments {
     pub fn of(source: &Source, work: &Work) -> Result<Self> {
-        let stage = |all: &mut Self, values| *all = all.merge(Self::of_stage(&source.exact(values)));
-        work.fold_stages(source.len(), stage, Self::merge)
+        let share = |values| {
+            let stage = &mut Stage::default();
+            let of_stage = |values: std::ops::Range<u64>| {
+                let quick = source.ty.decodes_to_f32().then(|| Self::of_finite(source.floats(values.clone(), stage)));
+                quick.flatten().unwrap_or_else(|| Self::of_stage(&source.exact(values)))
+            };
+            Ok(stages(values).map(of_stage).fold(Self::default(), Self::merge))
+        };
+        work.fold(0..source.len(), &share, &Self::merge)
+    }
+
+    /// The vectorized way, which gives up unless the values are finite and fill its lanes.
+    fn of_finite(values: &[f32]) -> Option<Self> {
+        const LANES: usize = 32;
+        let (rows @ [[first, ..], ..], []) = values.as_chunks::<LANES>() else { return None };
+        let origin = f64::from(*first);
+        let (sum, squares, min, max) = dispatch!(Level::new(), _ => {
+            let ([mut sum, mut squares], [mut min, mut max]) = ([[0f64; LANES]; 2], [[*first; LANES]; 2]);
+            for row in rows {
+                for lane in 0..LANES {
+                    let offset = f64::from(row[lane]) - origin;
+                    sum[lane] += offset;
+                    squares[lane] += offset * offset;
+                }
+            }
+            for row in rows {
+                for lane in 0..LANES {
+                    min[lane] = if row[lane] < min[lane] { row[lane] } else { min[lane] };
+                    max[lane] = if row[lane] > max[lane] { row[lane] } else { max[lane] };
+                }
+            }
+            (sum, squares, min, max)
+        });
+        let (min, max) = (min.into_iter().fold(*first, f32::min), max.into_iter().fold(*first, f32::max));
+        let [sum, squares] = [sum, squares].map(|lanes| lanes.iter().sum::<f64>());
+        sum.is_finite().then(|| Self::around(origin, values.len() as u64, sum, squares, [min.into(), max.into()]))
     }
 
     /// Sums are taken around the first value, so that a large mean does not swallow a small spread.
@@ -38,6 +74,10 @@ impl Moments {
             min = if x < min { x } else { min };
             max = if x > max { x } else { max };
         }
+        Self::around(origin, count, sum, squares, [min, max])
+    }
+
+    fn around(origin: f64, count: u64, sum: f64, squares: f64, [min, max]: [f64; 2]) -> Self {
         let shift = sum / count as f64;
         Self { count, mean: origin + shift, squares: squares - sum * shift, min, max }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gguf_exact::Field;
+use gguf_exact::{Field, TensorType};
 
 use super::screen::Screen;
 use super::unit;
@@ -29,8 +29,13 @@ impl NonFinite {
         for values in stages(values) {
             let first = source.block_of(values.start);
             if source.ty.decodes_to_f32() {
-                let blocks = source.floats(values, stage).chunks(source.ty.block_len());
-                found.note(first, blocks.map(|block| block.iter().fold(true, |all, x| all & x.is_finite())));
+                let stored = source.blocks(values.clone());
+                let is_valid = stored.chunks(source.ty.standalone_bytes()).map(|block| !is_reserved(source.ty, block));
+                let blocks = source.floats(values, stage).chunks(source.ty.block_len()).zip(is_valid);
+                found.note(
+                    first,
+                    blocks.map(|(block, is_valid)| block.iter().fold(is_valid, |all, x| all & x.is_finite())),
+                );
             } else {
                 found.note(first, source.exact(values).iter().map(|x| x.nearest.is_finite()));
             }
@@ -67,6 +72,11 @@ impl NonFinite {
     }
 }
 
+/// ggml decodes MXFP4's exponent 255 as a number, but it stands for NaN, and ggml's own check of tensors refuses it.
+fn is_reserved(ty: TensorType, block: &[u8]) -> bool {
+    ty == TensorType::MXFP4 && block[0] == u8::MAX
+}
+
 /// The kind of a bad block's fault, the byte where it is, and words for it.
 fn diagnose(source: &Source, index: u64) -> (&'static str, u64, String) {
     let block = source.block(index);
@@ -76,10 +86,17 @@ fn diagnose(source: &Source, index: u64) -> (&'static str, u64, String) {
         .flat_map(|(field, float)| (0..field.count).map(move |item| (field, item, size(field, item, float.value))))
         .reduce(|worst, next| if next.2.total_cmp(&worst.2).is_gt() { next } else { worst })
         .expect("only floats make a block that is not finite");
-    let offset = source.offset_of(index) + field.positions(item).min().unwrap_or(0) as u64 / 8;
+    let offset = source.place_of(index, field.positions(item).min().unwrap_or(0) as u64 / 8);
     let shown = field.show(&block, item);
     if source.ty.block_len() == 1 {
         return ("non-finite-value", offset, format!("it is {shown}"));
+    }
+    if is_reserved(source.ty, &block) {
+        return (
+            "non-finite-scale",
+            offset,
+            format!("the {} `{}` is 0xff, which stands for NaN", field.kind, field.name),
+        );
     }
     let what = format!("the {} `{}` is {shown}", field.kind, field.name);
     if size.is_finite() {

@@ -16,7 +16,7 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(ty: TensorType) -> Self {
-        let block_bytes = ty.block_bytes();
+        let block_bytes = ty.standalone_bytes();
         let word_bytes = block_bytes.min(8);
         let exponent = |field: &Field, item| {
             let float = field.kind.float()?;

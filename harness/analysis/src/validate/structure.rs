@@ -1,9 +1,12 @@
 //! What the header alone shows.
 
+use std::collections::{HashMap, HashSet};
+
 use gguf_exact::{Cause, Gguf, Model, Tensor, Warning, WarningKind};
 use serde::Serialize;
 
-use crate::{Problem, Severity, plural};
+use super::{Kind, LlamaCpp, layout};
+use crate::{Problem, Severity, llama_cpp, plural};
 
 /// What ggml's reader will do with a model's files. It does not look at the values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -21,6 +24,9 @@ pub enum Ggml {
 pub(crate) struct Structure {
     pub problems: Vec<Problem>,
     pub ggml: Ggml,
+    pub llama_cpp: LlamaCpp,
+    /// For each shard, whether its data is not where its table says.
+    pub misplaced: Vec<bool>,
 }
 
 impl Structure {
@@ -31,23 +37,48 @@ impl Structure {
             _ => Ggml::Refuses,
         });
         let mut ggml = verdicts.max().unwrap_or(Ggml::Accepts);
-        let mut problems: Vec<_> = faults.iter().map(Problem::from).collect();
+        let mut llama_cpp = if faults.is_empty() { LlamaCpp::NoFaultFound } else { LlamaCpp::Refuses };
+        let causes: HashMap<_, _> = faults.iter().rev().map(|fault| (fault.path(), fault.cause())).collect();
+        let (mut problems, mut misplaced) = (Vec::new(), HashSet::new());
         for shard in model.shards() {
-            let is_damaged = faults
-                .iter()
-                .any(|fault| fault.path() == shard.path() && matches!(fault.cause(), Cause::TruncatedData { .. }));
-            for warning in shard.warnings() {
-                if warning.kind.ggml_refuses() {
-                    ggml = Ggml::Refuses;
+            if let Some(layout) = layout::explain(shard, causes.get(&shard.path()).copied()) {
+                if layout.severity == Severity::Error {
+                    misplaced.insert(shard.path());
+                    ggml = ggml.max(Ggml::Unknown);
                 }
-                // A file that is cut short has lost its padding too.
-                if !(is_damaged && warning.kind == WarningKind::MissingPadding) {
-                    problems.push(problem(shard, &warning));
-                }
+                problems.push(layout);
             }
             problems.extend(unswappable(shard));
         }
-        Self { problems, ggml }
+        let architecture = model.get("general.architecture").and_then(|name| name.as_string());
+        let is_foreign = architecture.is_some_and(|name| llama_cpp::find("architecture", name).is_none());
+        // These limits are ggml's and llama.cpp's own, and say nothing against a file that is not for them.
+        let is_excused = |kind| match kind {
+            WarningKind::SplitKey => is_foreign,
+            WarningKind::ManyDimensions | WarningKind::LongTensorName => {
+                is_foreign && Kind::of(model) == Kind::Diffusion
+            }
+            _ => false,
+        };
+        for (shard, warning) in model.warnings() {
+            if warning.kind.ggml_refuses() {
+                ggml = Ggml::Refuses;
+            }
+            llama_cpp = llama_cpp.max(match warning.kind.llama_cpp() {
+                gguf_exact::LlamaCpp::Loads => LlamaCpp::NoFaultFound,
+                gguf_exact::LlamaCpp::MayAbort => LlamaCpp::MayRefuse,
+                gguf_exact::LlamaCpp::Refuses => LlamaCpp::Refuses,
+            });
+            // Padding is lost along with whatever else is, and misplaced bytes are odd in every way.
+            let is_cut = matches!(causes.get(&shard.path()), Some(Cause::TruncatedData { .. }));
+            if !(misplaced.contains(&shard.path()) || is_cut && warning.kind == WarningKind::MissingPadding) {
+                problems.push(problem(shard, &warning, is_excused(warning.kind)));
+            }
+        }
+        let faults = faults.iter().filter(|fault| !misplaced.contains(&fault.path())).map(Problem::from);
+        let problems = faults.chain(problems).collect();
+        let misplaced = model.shards().iter().map(|shard| misplaced.contains(&shard.path())).collect();
+        Self { problems, ggml, llama_cpp, misplaced }
     }
 }
 
@@ -69,14 +100,32 @@ fn undecodable(first: &gguf_exact::Error, count: u64) -> Problem {
     Problem { message: format!("{problem}; {} cannot be decoded", plural(count, "tensor")), count, ..problem }
 }
 
-fn problem(shard: &Gguf, warning: &Warning) -> Problem {
+fn problem<'a>(shard: &'a Gguf, warning: &Warning, is_excused: bool) -> Problem {
+    use WarningKind::{ForkType, OtherGeometry, UnknownType};
     let Warning { kind, offset, count, .. } = *warning;
     // The tensor's own error names the id, and the forks that use it.
-    if kind == WarningKind::UnknownType
-        && let Some(error) = shard.tensors().find_map(|tensor| tensor.ty().err())
-    {
-        return Problem { kind: kind.to_string(), ..undecodable(&error, count) };
+    let its_error = |tensor: Tensor| {
+        let error = tensor.ty().err()?;
+        let own = match error.cause() {
+            Cause::OtherGeometry { .. } => OtherGeometry,
+            _ if tensor.fork().is_some() => ForkType,
+            _ => UnknownType,
+        };
+        (own == kind).then_some(error)
+    };
+    if matches!(kind, UnknownType | OtherGeometry | ForkType) {
+        let mut errors = shard.tensors().filter_map(its_error);
+        if let Some(first) = errors.next() {
+            return Problem { kind: kind.to_string(), ..undecodable(&first, 1 + errors.count() as u64) };
+        }
     }
-    let severity = if kind.ggml_refuses() { Severity::Error } else { Severity::Warning };
+    let of_a_fork = |tensor: Tensor<'a>| Some((tensor, tensor.type_name()?, tensor.fork()?));
+    if let Some((tensor, ty, fork)) = (kind == ForkType).then(|| shard.tensors().find_map(of_a_fork)).flatten() {
+        let what =
+            format!("{ty} is a type of {fork}, which ggml will not load ({} in all)", plural(count, "such tensor"));
+        return Problem { count, ..Problem::in_tensor(Severity::Error, &kind.to_string(), tensor, what) };
+    }
+    let is_refused = kind.llama_cpp() == gguf_exact::LlamaCpp::Refuses;
+    let severity = if is_refused && !is_excused { Severity::Error } else { Severity::Warning };
     Problem { offset: Some(offset), count, ..Problem::new(severity, &kind.to_string(), shard.path(), warning) }
 }

@@ -1,4 +1,5 @@
-use gguf_exact::{Array, Gguf, TensorType, Value, ValueType, Writer, f16};
+use gguf_exact::{Array, Gguf, TensorType, Value, ValueType, f16};
+use ggufcheck_corpus::RawWriter;
 use serde_json::json;
 
 use crate::support::*;
@@ -6,7 +7,7 @@ use crate::support::*;
 #[test]
 fn errors_are_measured_and_the_worst_comes_first() {
     let side = |near: f32, far: f32| {
-        let mut writer = Writer::default();
+        let mut writer = RawWriter::default();
         // One fills whole vectors and several threads' shares, and the other neither.
         writer.tensor("same", TensorType::F32, &[1], &f32_bytes(&[f32::NAN])).unwrap();
         writer
@@ -73,7 +74,7 @@ fn what_cannot_be_decoded_is_neither_equal_nor_different() {
 
 #[test]
 fn a_split_model_equals_its_merged_twin() {
-    let (folder, mut merged) = (Folder::new(), Writer::default());
+    let (folder, mut merged) = (Folder::new(), RawWriter::default());
     for number in [3, 2, 1] {
         let name = format!("split-0000{number}-of-00003");
         let file = format!("{name}.gguf");
@@ -135,7 +136,7 @@ fn the_page_has_both_plots_and_needs_nothing_else() {
 fn markup_and_escape_codes_are_text_on_the_page() {
     const MARKUP: &str = "<img>\x1b[2J";
     let side = |value: f32| {
-        let mut writer = Writer::default();
+        let mut writer = RawWriter::default();
         writer.key(MARKUP, format!("{MARKUP}{value}").as_str().into());
         writer.tensor(MARKUP, TensorType::F32, &[1], &value.to_le_bytes()).unwrap();
         writer
@@ -160,4 +161,39 @@ fn every_type_is_compared_and_drawn_whatever_its_values() {
             .model("b", &model(*ty, random.ne(), &zeros));
         folder.run("diff a b --html page.html").exits(1).prints("First differing blocks of w block 0");
     }
+}
+
+#[test]
+fn a_dropped_dimension_of_one_is_a_difference() {
+    let [a, b] = [&[2, 2, 1][..], &[2, 2]].map(|ne| tensors(&[("w", ne, &[1.0; 4])]));
+    let run = Folder::new().model("a", &a).model("b", &b).run("diff a b").exits(1);
+    run.prints("0 of 4; the shapes differ: [2, 2, 1] and [2, 2]");
+}
+
+#[test]
+fn one_damaged_block_among_many_is_listed_and_drawn() {
+    let a = noise(1, 1 << 20);
+    let mut b: Vec<_> = a.iter().map(|x| x * 1.01).collect();
+    // Every second block is a point, and this is not one of them.
+    b[32 * 4097..32 * 4098].fill(50.0);
+    let [a, b] = [a, b].map(|values| tensors(&[("w", &[1024, 1024], &values)]));
+    let folder = Folder::new();
+    let json = folder.model("a", &a).model("b", &b).run("diff a b --html page.html --json").exits(1).json();
+    let offset = folder.data_offset("b") + 4 * 32 * 4097;
+    assert_eq!(json["detail"]["point_stride"], 2);
+    assert_has(&json["detail"]["worst"][0], json!({"block": 4097, "row": 128, "column": 32, "offset_b": offset}));
+    let page = String::from_utf8(folder.read("page.html")).unwrap();
+    assert!(page.contains(">4097<") && page.contains(">\n50\n</text>"), "the axis reaches it");
+}
+
+#[test]
+fn the_page_stays_small_for_many_tensors() {
+    let side = |value: f32| {
+        let names: Vec<_> = (0..20_000).map(|index| format!("t{index}")).collect();
+        tensors(&names.iter().map(|name| (&name[..], &[1][..], std::slice::from_ref(&value))).collect::<Vec<_>>())
+    };
+    let folder = Folder::new();
+    folder.model("a", &side(1.0)).model("b", &side(2.0)).run("diff a b --html page.html").exits(1);
+    let page = String::from_utf8(folder.read("page.html")).unwrap();
+    assert!(page.len() < 400_000 && page.contains("And 19000 more"), "{}", page.len());
 }

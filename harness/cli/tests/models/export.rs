@@ -1,18 +1,12 @@
 use std::fs;
 
-use gguf_exact::{TensorType, Writer};
+use gguf_exact::TensorType;
 use ggufcheck_conformance::compare::Layout;
 use ggufcheck_conformance::record::Records;
-use serde_json::{Value as Json, json};
+use ggufcheck_corpus::RawWriter;
+use serde_json::json;
 
 use crate::support::*;
-
-/// The header, and the data after it.
-fn safetensors(file: &[u8]) -> (Json, &[u8]) {
-    let (length, rest) = file.split_first_chunk().unwrap();
-    let (header, data) = rest.split_at(u64::from_le_bytes(*length) as usize);
-    (serde_json::from_slice(header).unwrap(), data)
-}
 
 #[test]
 fn every_type_is_written_with_the_values_of_the_references() {
@@ -84,7 +78,7 @@ fn a_file_is_replaced_only_when_told_to_and_the_input_never() {
 
 #[test]
 fn a_refused_export_leaves_nothing() {
-    let mut reserved = Writer::default();
+    let mut reserved = RawWriter::default();
     reserved.tensor("__metadata__", TensorType::F32, &[1], &[0; 4]).unwrap();
     let folder = Folder::new();
     folder.case("many", "accept/everything").case("unknown", "disputed/type-removed").model("reserved", &reserved);

@@ -1,11 +1,12 @@
-use gguf_exact::{Array, TensorType, Value, ValueType, Writer};
+use gguf_exact::{Array, TensorType, Value, ValueType};
+use ggufcheck_corpus::RawWriter;
 use serde_json::json;
 
 use crate::support::*;
 
 /// 96 values in 102 bytes of Q8_0, and 32 in 128 bytes of F32.
-fn mixed() -> Writer {
-    let mut writer = Writer::default();
+fn mixed() -> RawWriter {
+    let mut writer = RawWriter::default();
     let numbers: Vec<_> = (0..100).map(Value::U32).collect();
     writer.key("general.architecture", "llama".into());
     writer.key("numbers", Value::Array(Array::new(ValueType::U32, &numbers)));
@@ -86,13 +87,13 @@ fn a_truncated_file_shows_all_that_is_left() {
 fn an_unknown_type_hides_nothing_else() {
     let folder = Folder::new();
     let run = folder.case("m", "disputed/type-of-a-fork").run("inspect m --tensors").exits(1);
-    run.prints("ik_llama.cpp").prints("unknown unknown id 137").prints("after F32 [5, 3]");
+    run.prints("ik_llama.cpp").prints("unknown IQ2_K [256]").prints("after F32 [5, 3]");
     folder.run("inspect m --tensor after").exits(0).prints("values 15");
 }
 
 #[test]
 fn text_from_a_file_stays_text_and_is_not_ambiguous() {
-    let mut writer = Writer::default();
+    let mut writer = RawWriter::default();
     writer.key("general.name", "\x1b[2J\u{9b}\n".into()).key("literal", r#"\n", ""#.into());
     writer.tensor("\x1b[31m\t", TensorType::F32, &[1], &[0; 4]).unwrap();
     let run = Folder::new().model("m", &writer).run("inspect m --tensors");
@@ -102,7 +103,7 @@ fn text_from_a_file_stays_text_and_is_not_ambiguous() {
 #[test]
 fn json_keeps_control_characters_and_escapes_them() {
     const TEXT: &str = "\x1b[2J \x7f \u{9b}2J \u{dc}";
-    let run = Folder::new().model("m", Writer::default().key("general.name", TEXT.into())).run("inspect m --json");
+    let run = Folder::new().model("m", RawWriter::default().key("general.name", TEXT.into())).run("inspect m --json");
     assert!(!run.stdout.contains(|c: char| c.is_control() && c != '\n'), "{run:#?}");
     assert_eq!(run.json()["name"], TEXT);
 }

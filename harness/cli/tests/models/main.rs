@@ -2,10 +2,14 @@
 //!
 //! Expected values are plain arithmetic, or come from the dumps recorded from the references.
 
+mod converter;
+mod damage;
 mod diff;
 mod export;
 mod inspect;
 #[cfg(target_os = "linux")]
 mod process;
+mod publishing;
 mod support;
 mod validate;
+mod weights;

@@ -1,4 +1,4 @@
-use gguf_exact::{FloatClass, TensorType};
+use gguf_exact::{FloatClass, TensorType, Value};
 use serde_json::{Value as Json, json};
 
 use crate::support::*;
@@ -105,17 +105,30 @@ fn a_finite_scale_that_makes_infinite_values_is_found() {
 }
 
 #[test]
-fn zeros_are_an_error_only_if_they_cut_through_rows() {
-    let zeroed = |values: std::ops::Range<usize>, status| {
-        let mut data = vec![0.1; 300_000];
-        data[values.clone()].fill(0.0);
-        let folder = Folder::new();
-        let start = folder.model("m", &model(TensorType::F32, &[1000, 300], &f32_bytes(&data))).data_offset("m");
-        let problem = problem(&folder, status);
-        assert_has(&problem, json!({"offset": start + 4 * values.start as u64, "count": 1}));
-        assert!(problem["message"].as_str().unwrap().contains(&format!("{} bytes are zero", 4 * values.len())));
-        problem["kind"].clone()
-    };
-    assert_eq!(zeroed(120_000..140_000, 0), "zero-run");
-    assert_eq!(zeroed(120_500..140_000, 1), "zero-hole");
+fn mxfp4_exponent_255_is_a_nan_though_ggml_decodes_it() {
+    let file = |exponent| model(TensorType::MXFP4, &[32], &[&[exponent][..], &[0x11; 16]].concat());
+    assert_eq!(Folder::new().model("m", &file(255)).findings("m"), ["error non-finite-scale"]);
+    assert!(Folder::new().model("m", &file(254)).findings("m").is_empty());
+}
+
+#[test]
+fn the_verdict_on_padding_and_split_keys_is_that_of_llama_cpp() {
+    let (folder, bytes) = (Folder::new(), floats(&[1.0; 3]).to_bytes());
+    assert_eq!(folder.write("m", &bytes[..bytes.len() - 20]).findings("m"), ["warning missing-padding"]);
+    for (architecture, finding) in [("llama", "error split-key"), ("another", "warning split-key")] {
+        let mut writer = floats(&[1.0]);
+        writer.key("general.architecture", architecture.into()).key("split.count", Value::U32(1));
+        assert_eq!(folder.model("m", &writer).findings("m"), [finding]);
+    }
+}
+
+#[test]
+fn five_dimensions_are_sound_only_in_a_diffusion_model() {
+    for (architecture, finding) in [("wan", "warning many-dimensions"), ("llama", "error many-dimensions")] {
+        let mut writer = tensors(&[("patch_embedding.weight", &[1, 1, 1, 1, 2], &[1.0, 2.0])]);
+        assert_eq!(
+            Folder::new().model("m", writer.key("general.architecture", architecture.into())).findings("m"),
+            [finding]
+        );
+    }
 }
