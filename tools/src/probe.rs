@@ -17,6 +17,8 @@ pub struct Probe {
     quantize: Option<unsafe extern "C" fn(u32, *const f32, usize, *mut u8, usize) -> bool>,
     /// Only we and ggml have this.
     quantize_chunk: Option<unsafe extern "C" fn(u32, *const f32, usize, usize, *const f32, *mut u8, usize) -> bool>,
+    /// Only we have this.
+    hold_to: Option<unsafe extern "C" fn(*const c_char) -> bool>,
     /// Only the others have this.
     allocate: Option<unsafe extern "C" fn(u32, *const u8, usize, usize) -> f64>,
     _library: Library,
@@ -36,8 +38,9 @@ impl Probe {
             let (decode, open) = (*library.get("probe_decode")?, library.get("probe_open").ok().map(|symbol| *symbol));
             let quantize = library.get("probe_quantize").ok().map(|symbol| *symbol);
             let quantize_chunk = library.get("probe_quantize_chunk").ok().map(|symbol| *symbol);
+            let hold_to = library.get("probe_hold_to").ok().map(|symbol| *symbol);
             let allocate = library.get("probe_allocate").ok().map(|symbol| *symbol);
-            Ok(Self { decode, open, quantize, quantize_chunk, allocate, _library: library })
+            Ok(Self { decode, open, quantize, quantize_chunk, hold_to, allocate, _library: library })
         }
     }
 
@@ -76,6 +79,12 @@ impl Probe {
     pub fn time_allocating(&self, ty: TensorType, blocks: &[u8], count: usize) -> Option<f64> {
         // SAFETY: as for `decode`.
         Some(unsafe { self.allocate?(ty.id(), blocks.as_ptr(), blocks.len(), count) }).filter(|time| !time.is_nan())
+    }
+
+    /// Makes the library use the SIMD level of this name from now on, if it can.
+    pub fn hold_to(&self, level: &CStr) -> bool {
+        // SAFETY: the name is a C string.
+        self.hold_to.is_some_and(|hold_to| unsafe { hold_to(level.as_ptr()) })
     }
 
     /// Reads a header and counts its keys.

@@ -2,25 +2,43 @@
 
 use std::cell::RefCell;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::ffi::CString;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 
-use anyhow::Result;
-use gguf_exact::TensorType;
+use anyhow::{Result, ensure};
+use gguf_exact::{SimdLevel, TensorType};
 use ggufcheck_reference::{cache, gguf_py};
 use xshell::cmd;
 
-use super::timing::seconds;
+use super::timing::{calls, seconds};
 use crate::probe::Probe;
 
 /// The order of [`all`].
 pub const NAMES: [&str; 5] = ["ours", "ggml", "anamnesis", "candle", "gguf-py"];
 
-/// What the peers are compiled for. We get no flags either way.
+/// A SIMD level that we are held to, and the CPU that the peers are compiled for. We get no flags.
 #[derive(Clone, Copy)]
-pub enum Build {
-    Native,
-    Avx2,
+pub struct Build {
+    pub level: &'static str,
+    cpu: &'static str,
+}
+
+impl Build {
+    /// The best level, with the peers built for this very CPU.
+    pub fn native() -> Self {
+        Self { level: SimdLevel::best().name(), cpu: "native" }
+    }
+
+    /// That, and then each lower level.
+    pub fn all() -> Vec<Self> {
+        let lower = [("AVX2", "x86-64-v3"), ("SSE4.2", "x86-64-v2"), ("SSE2", "x86-64")];
+        let is_lower = |build: &Self| SimdLevel::available()[1..].iter().any(|level| level.name() == build.level);
+        [Self::native()]
+            .into_iter()
+            .chain(lower.map(|(level, cpu)| Self { level, cpu }).into_iter().filter(is_lower))
+            .collect()
+    }
 }
 
 pub enum Contender {
@@ -29,23 +47,30 @@ pub enum Contender {
 }
 
 pub fn all(build: Build) -> Result<[Contender; 5]> {
-    let (cpu, ours) = match build {
-        Build::Native => ("native", "ours"),
-        Build::Avx2 => ("x86-64-v3", "ours-at-avx2"),
-    };
     let (python, packages) = gguf_py::packages()?;
     let mut python = Command::new(python);
     python.arg(crate::root().join("tools/bench/gguf_py.py")).env("PYTHONPATH", packages);
     Ok([
-        Contender::Library(compile(ours, None)?),
-        Contender::Library(Probe::ggml(&["-O3", &format!("-march={cpu}")])?),
-        Contender::Library(compile("anamnesis", Some(cpu))?),
-        Contender::Library(compile("candle", Some(cpu))?),
+        Contender::Library(ours(build)?),
+        Contender::Library(ggml(build)?),
+        Contender::Library(compile("anamnesis", Some(build.cpu))?),
+        Contender::Library(compile("candle", Some(build.cpu))?),
         Contender::Python(python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?.into()),
     ])
 }
 
-pub fn compile(feature: &str, cpu: Option<&str>) -> Result<Probe> {
+pub fn ours(build: Build) -> Result<Probe> {
+    let ours = compile("ours", None)?;
+    ensure!(ours.hold_to(&CString::new(build.level)?), "we cannot be held to {}", build.level);
+    Ok(ours)
+}
+
+/// A release build, which fuses nothing so that its quantizers give the recorded bytes.
+pub fn ggml(build: Build) -> Result<Probe> {
+    Probe::ggml(&["-O3", &format!("-march={}", build.cpu), "-ffp-contract=off", "-DNDEBUG"])
+}
+
+fn compile(feature: &str, cpu: Option<&str>) -> Result<Probe> {
     let (shell, target) = (crate::shell()?, cache::root()?.join(format!("bench-{feature}-{}", cpu.unwrap_or("plain"))));
     cmd!(shell, "cargo build --quiet --release --locked --manifest-path tools/bench/Cargo.toml")
         .args(["--features", feature])
@@ -67,19 +92,18 @@ impl Contender {
 
     /// Seconds to decode into `out`. gguf-py can only allocate.
     pub fn time(&self, ty: TensorType, blocks: &[u8], out: &mut [f32]) -> Option<f64> {
-        // Long enough for the clock, and to warm the caches.
-        let calls = (2usize << 20).div_ceil(out.len());
+        let calls = calls(out.len());
         match self {
             Self::Library(probe) => Some(seconds(calls, || _ = probe.decode(ty, blocks, out))),
-            Self::Python(child) => ask(&mut child.borrow_mut(), ty, blocks, calls.div_ceil(16), &mut []),
+            Self::Python(child) => ask(&mut child.borrow_mut(), ty, blocks, calls.div_ceil(8), &mut []),
         }
     }
 
-    /// Seconds for its own call that allocates the result. ggml has none.
+    /// Seconds for its own call that allocates the result. ggml has none, and gguf-py is not asked.
     pub fn time_allocating(&self, ty: TensorType, blocks: &[u8], count: usize) -> Option<f64> {
         match self {
             Self::Library(probe) => probe.time_allocating(ty, blocks, count),
-            Self::Python(child) => ask(&mut child.borrow_mut(), ty, blocks, 1, &mut []),
+            Self::Python(_) => None,
         }
     }
 }

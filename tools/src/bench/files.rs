@@ -40,7 +40,7 @@ fn row(job: &str, ours: f64, peer: &str, theirs: f64) -> Vec<String> {
 }
 
 fn open() -> Result<Vec<Vec<String>>> {
-    let (contenders, path) = (contenders::all(Build::Native)?, vocabulary()?);
+    let (contenders, path) = (contenders::all(Build::native())?, vocabulary()?);
     let path = CString::new(path.as_os_str().as_encoded_bytes())?;
     let keys = |index: usize| if let Contender::Library(probe) = &contenders[index] { probe.open(&path) } else { None };
     let counts = (0..contenders.len()).map(keys).collect_vec();

@@ -6,7 +6,7 @@ use ggufcheck_corpus::Random;
 use ggufcheck_corpus::values::ordinary_blocks;
 use ggufcheck_reference::PinnedWorker;
 
-use super::contenders::compile;
+use super::contenders::{self, Build};
 use super::timing::{race, seconds};
 use crate::docs::table;
 use crate::probe::Probe;
@@ -15,7 +15,7 @@ const COLUMNS: usize = 4096;
 const ROWS: usize = 16;
 
 pub fn run(types: &[TensorType]) -> Result<String> {
-    let ours = compile("ours", None)?;
+    let ours = contenders::ours(Build::native())?;
     let mut rows = Vec::new();
     for (ty, worker) in types.iter().filter_map(|&ty| Some((ty, ty.fork()?))) {
         let worker = PinnedWorker::named(worker)?;

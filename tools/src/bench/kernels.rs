@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use anyhow::{Result, ensure};
-use gguf_exact::{SimdLevel, TensorType};
+use gguf_exact::TensorType;
 use ggufcheck_conformance::compare::Layout;
 use ggufcheck_corpus::Random;
 use ggufcheck_corpus::values::{ordinary_blocks, real_blocks};
@@ -12,19 +12,29 @@ use itertools::Itertools;
 
 use super::chart;
 use super::contenders::{self, Build, Contender, NAMES};
-use super::timing::{geometric_mean, race, seconds};
+use super::timing::{calls, geometric_mean, race, seconds};
 use crate::docs::table;
 
 const ROW: usize = 4096;
 const IN_CACHE: usize = 1 << 16;
-const IN_MEMORY: usize = 1 << 26;
+const IN_MEMORY: usize = 1 << 25;
 
 /// How blocks are made, and where their values go.
 #[derive(Clone, Copy)]
 struct Job {
+    build: Build,
     values: usize,
     is_real: bool,
-    allocates: bool,
+    output: Output,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    /// At the start of a cache line.
+    Aligned,
+    /// 16 bytes into one, as large blocks from `malloc` are.
+    Unaligned,
+    New,
 }
 
 /// Billions of values a second on one type.
@@ -46,34 +56,41 @@ impl Speeds {
 }
 
 pub fn in_cache(types: &[TensorType], draws: bool) -> Result<String> {
-    let runs = measure(Build::Native, types, &[jobs(IN_CACHE, false), jobs(ROW, false)].concat())?;
+    let row = Job { build: Build::native(), values: ROW, is_real: true, output: Output::Aligned };
+    let runs = measure(types, &[&in_cache_jobs(Build::native())[..], &[row]].concat())?;
     if draws {
         crate::shell()?.write_file("docs/performance.svg", chart::draw(&runs[0].1)?)?;
     }
     Ok(format!("{}\n{}", summary(&runs), by_type(&runs[0].1)))
 }
 
-pub fn at_avx2(types: &[TensorType]) -> Result<String> {
-    if !SimdLevel::available().iter().any(|level| level.name() == "AVX2") {
-        return Ok("Skipped: this CPU has no AVX2.".into());
-    }
-    Ok(summary(&measure(Build::Avx2, types, &jobs(IN_CACHE, false))?))
+pub fn at_lower_levels(types: &[TensorType]) -> Result<String> {
+    let runs: Vec<_> =
+        Build::all()[1..].iter().map(|&build| measure(types, &in_cache_jobs(build))).flatten_ok().try_collect()?;
+    Ok(if runs.is_empty() { "Skipped: this CPU has only one level.".into() } else { summary(&runs) })
 }
 
 pub fn to_memory(types: &[TensorType]) -> Result<String> {
-    let runs = measure(Build::Native, types, &[&jobs(IN_MEMORY, false)[..], &jobs(IN_MEMORY, true)[..1]].concat())?;
-    Ok(format!("{}\n{}", summary(&runs), by_type(&runs[0].1)))
+    let job = |output| Job { build: Build::native(), values: IN_MEMORY, is_real: false, output };
+    Ok(summary(&measure(types, &[Output::Unaligned, Output::New].map(job))?))
 }
 
-fn jobs(values: usize, allocates: bool) -> [Job; 2] {
-    [false, true].map(|is_real| Job { values, is_real, allocates })
+fn in_cache_jobs(build: Build) -> Vec<Job> {
+    let kinds = [false, true].into_iter().cartesian_product([Output::Aligned, Output::Unaligned]);
+    kinds.map(|(is_real, output)| Job { build, values: IN_CACHE, is_real, output }).collect()
 }
 
-fn measure(build: Build, types: &[TensorType], jobs: &[Job]) -> Result<Vec<(Job, Vec<Speeds>)>> {
-    let contenders = contenders::all(build)?;
+/// The jobs are of one build.
+fn measure(types: &[TensorType], jobs: &[Job]) -> Result<Vec<(Job, Vec<Speeds>)>> {
+    let contenders = contenders::all(jobs[0].build)?;
     let each_type = |&job: &Job| {
-        let speeds = types.iter().progress().filter_map(|&ty| Some(time(&contenders, ty, &blocks(ty, job)?, job)));
-        Ok((job, speeds.collect::<Result<_>>()?))
+        let mut buffers = [0; 2].map(|_| vec![0.0; job.values + 32]);
+        let [ours, out] = buffers.each_mut().map(|buffer| {
+            let first = buffer.as_ptr().align_offset(64) + if job.output == Output::Aligned { 0 } else { 4 };
+            &mut buffer[first..][..job.values]
+        });
+        let each = |&ty| Some(time(&contenders, ty, &blocks(ty, job)?, job, ours, out));
+        Ok((job, types.iter().progress().filter_map(each).collect::<Result<_>>()?))
     };
     jobs.iter().map(each_type).collect()
 }
@@ -90,22 +107,30 @@ fn blocks(ty: TensorType, job: Job) -> Option<Vec<u8>> {
     Some(blocks)
 }
 
-fn time(contenders: &[Contender], ty: TensorType, blocks: &[u8], job: Job) -> Result<Speeds> {
-    let (mut ours, mut out) = (vec![0.0; job.values], vec![0.0; job.values]);
-    ensure!(contenders[0].decode(ty, blocks, &mut ours), "we cannot decode {ty}");
-    let mut takes_part = Vec::new();
-    for (contender, name) in contenders.iter().zip(NAMES) {
+fn time(
+    contenders: &[Contender],
+    ty: TensorType,
+    blocks: &[u8],
+    job: Job,
+    ours: &mut [f32],
+    out: &mut [f32],
+) -> Result<Speeds> {
+    ensure!(contenders[0].decode(ty, blocks, ours), "we cannot decode {ty}");
+    let mut takes_part = vec![true];
+    for (contender, name) in contenders.iter().zip(NAMES).skip(1) {
+        // gguf-py is the slowest on every type, and would take most of the time.
+        let is_asked = job.values <= IN_CACHE || matches!(contender, Contender::Library(_));
         out.fill(0.0);
-        takes_part.push(contender.decode(ty, blocks, &mut out));
-        let [ours, theirs] = [&ours, &out].map(|values| bytemuck::cast_slice::<f32, u8>(values));
+        takes_part.push(is_asked && contender.decode(ty, blocks, out));
+        let [ours, theirs] = [&*ours, &*out].map(bytemuck::cast_slice::<f32, u8>);
         let agrees = || ours == theirs || Layout::F32.canonical(ours) == Layout::F32.canonical(theirs);
         ensure!(takes_part.last() == Some(&false) || agrees(), "{name} and we give different values for {ty}");
     }
     let mut times = race(contenders.len() + 1, |index| match contenders.get(index) {
-        None => Some(seconds((2usize << 20).div_ceil(job.values), || fill(black_box(&mut out)))),
+        None => Some(seconds(calls(job.values), || fill(black_box(out)))),
         Some(_) if !takes_part[index] => None,
-        Some(contender) if job.allocates => contender.time_allocating(ty, blocks, job.values),
-        Some(contender) => contender.time(ty, blocks, &mut out),
+        Some(contender) if job.output == Output::New => contender.time_allocating(ty, blocks, job.values),
+        Some(contender) => contender.time(ty, blocks, out),
     });
     times.iter_mut().flatten().for_each(|time| *time = job.values as f64 / *time / 1e9);
     Ok(Speeds { ty, fill: times.pop().flatten().expect("filling was timed"), contenders: times })
@@ -121,23 +146,29 @@ fn summary(runs: &[(Job, Vec<Speeds>)]) -> String {
     let row = |(job, speeds): &(Job, Vec<Speeds>)| {
         let ratios =
             |of: fn(&Speeds) -> Option<f64>| speeds.iter().filter_map(move |it| Some((it.ours() / of(it)?, it.ty)));
-        let mean = |of| match geometric_mean(ratios(of).map(|(ratio, _)| ratio)) {
-            mean if mean.is_nan() => String::new(),
-            mean => format!("{mean:.1}x"),
+        let mean = |of| geometric_mean(ratios(of).map(|(ratio, _)| ratio)).map(|mean| format!("{mean:.1}x"));
+        let worst = |among: fn(TensorType) -> bool| {
+            let worst = ratios(Speeds::best_peer).filter(|(_, ty)| among(*ty)).min_by(|a, b| a.0.total_cmp(&b.0));
+            worst.map(|(ratio, ty)| format!("{ratio:.2}x, {ty}"))
         };
-        let worst = |of| ratios(of).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(ratio, ty)| format!("{ratio:.2}x, {ty}"));
-        let memory = if job.allocates { ", new memory, all cores" } else { "" };
-        vec![
-            format!("{}{memory}", indicatif::HumanCount(job.values as u64)),
-            if job.is_real { "real" } else { "random" }.into(),
-            format!("{:.1}", geometric_mean(speeds.iter().map(Speeds::ours))),
+        let output = match job.output {
+            Output::Aligned => "aligned",
+            Output::Unaligned => "unaligned",
+            Output::New => "new memory",
+        };
+        let blocks = if job.is_real { "real" } else { "random" };
+        let figures = [
+            geometric_mean(speeds.iter().map(Speeds::ours)).map(|mean| format!("{mean:.1}")),
             mean(Speeds::best_peer),
             mean(|it| it.contenders[1]),
-            worst(Speeds::best_peer).unwrap_or_default(),
-            worst(|it| Some(it.fill)).filter(|_| !job.allocates).unwrap_or_default(),
-        ]
+            worst(|_| true),
+            worst(|ty| ty.name().ends_with("_K") && ty.can_quantize()),
+        ];
+        let job =
+            [job.build.level.into(), format!("{} {blocks}", indicatif::HumanCount(job.values as u64)), output.into()];
+        job.into_iter().chain(figures.map(Option::unwrap_or_default)).collect_vec()
     };
-    let heading = ["Values", "Blocks", "Ours", "To best peer", "To ggml", "Worst to best peer", "Worst to fill"];
+    let heading = ["Level", "Values", "Output", "Ours", "To best peer", "To ggml", "Worst", "Worst of Q2_K to Q6_K"];
     // A type with no real blocks leaves those runs empty.
     table(heading, runs.iter().filter(|(_, speeds)| !speeds.is_empty()).map(row))
 }

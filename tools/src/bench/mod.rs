@@ -5,6 +5,7 @@ mod contenders;
 mod files;
 mod forks;
 mod kernels;
+mod quantize;
 mod timing;
 
 use std::path::PathBuf;
@@ -27,7 +28,7 @@ pub struct Args {
     /// A model in Q4_K_M, for the workflows
     #[arg(long, value_name = "FILE", requires = "original")]
     model: Option<PathBuf>,
-    /// The same model in F16
+    /// The same model in F16, which also gives the weights to quantize
     #[arg(long, value_name = "FILE")]
     original: Option<PathBuf>,
     /// llama.cpp's program, for the workflows
@@ -39,12 +40,15 @@ pub struct Args {
 enum Part {
     /// One thread, on one row and on 65,536 values
     Cache,
-    /// The same with everybody held to AVX2
-    Avx2,
-    /// 64 million values, into memory that is there and into new memory
+    /// The same with everybody held to each lower SIMD level
+    #[value(alias = "avx2")]
+    Levels,
+    /// 32 million values, into memory that is there and into new memory
     Memory,
     /// The types that ggml does not have, beside their own references
     Forks,
+    /// One thread, with and without importance
+    Quantize,
     /// Opening a header, comparing dumps, and the whole suite
     Files,
     /// The command line and the Python module on a real model
@@ -59,15 +63,16 @@ pub fn run(args: &Args) -> Result<()> {
     let types = &types[..];
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         let text = match part {
-            Part::Cache | Part::Avx2 | Part::Memory if types.is_empty() => {
+            Part::Cache | Part::Levels | Part::Memory if types.is_empty() => {
                 println!("skipped: ggml has none of these types; `cargo xtask bench forks` times them");
                 continue;
             }
             Part::Forks if of_forks.is_empty() => continue,
             Part::Forks => forks::run(&of_forks)?,
             Part::Cache => kernels::in_cache(types, args.types.is_empty())?,
-            Part::Avx2 => kernels::at_avx2(types)?,
+            Part::Levels => kernels::at_lower_levels(types)?,
             Part::Memory => kernels::to_memory(types)?,
+            Part::Quantize => quantize::run(types, args.original.as_deref())?,
             Part::Files => files::run()?,
             Part::Workflows => match args.model.as_ref().zip(args.original.as_ref()) {
                 Some((model, original)) => files::workflows(model, original, &args.llama_quantize)?,

@@ -3,9 +3,16 @@
 use std::time::Instant;
 
 /// A contender is timed this many times at most, and the best time counts.
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 30;
 /// Past this many seconds in all, a slow one gets no more turns.
-const BUDGET: f64 = 0.6;
+const BUDGET: f64 = 0.15;
+/// But it gets this many.
+const LEAST_ROUNDS: usize = 3;
+
+/// The calls in a turn that decode `values` each: enough for the clock, and to warm the caches.
+pub fn calls(values: usize) -> usize {
+    (1usize << 19).div_ceil(values)
+}
 
 /// The seconds that one of `calls` calls takes.
 pub fn seconds(calls: usize, mut call: impl FnMut()) -> f64 {
@@ -17,9 +24,9 @@ pub fn seconds(calls: usize, mut call: impl FnMut()) -> f64 {
 /// Each contender's best time. `turn` times the one of that index, or gives `None` if it cannot take part.
 pub fn race(contenders: usize, mut turn: impl FnMut(usize) -> Option<f64>) -> Vec<Option<f64>> {
     let (mut best, mut spent) = (vec![None; contenders], vec![0.0; contenders]);
-    for _ in 0..ROUNDS {
+    for round in 0..ROUNDS {
         for index in 0..contenders {
-            if spent[index] < BUDGET {
+            if round < LEAST_ROUNDS || spent[index] < BUDGET {
                 let start = Instant::now();
                 best[index] = turn(index).into_iter().chain(best[index]).reduce(f64::min);
                 spent[index] += start.elapsed().as_secs_f64();
@@ -29,7 +36,7 @@ pub fn race(contenders: usize, mut turn: impl FnMut(usize) -> Option<f64>) -> Ve
     best
 }
 
-pub fn geometric_mean(figures: impl IntoIterator<Item = f64>) -> f64 {
+pub fn geometric_mean(figures: impl IntoIterator<Item = f64>) -> Option<f64> {
     let logs: Vec<_> = figures.into_iter().map(f64::ln).collect();
-    (logs.iter().sum::<f64>() / logs.len() as f64).exp()
+    (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
 }
