@@ -4,7 +4,7 @@
 
 pub(crate) use fearless_simd::prelude::*;
 pub(crate) use fearless_simd::{
-    f32x4, f32x16, i8x16, i8x64, i32x16, u8x16, u8x32, u8x64, u16x16, u16x32, u32x4, u32x8, u32x16, u64x2,
+    f32x4, f32x16, i8x16, i8x64, i16x16, i32x16, u8x16, u8x32, u8x64, u16x16, u16x32, u32x4, u32x8, u32x16, u64x2,
 };
 
 pub(crate) use super::levels::{Codebook, Levels};
@@ -56,8 +56,7 @@ pub fn load<S: Simd, V: SimdBase<S, Array: bytemuck::Pod>>(simd: S, block: &[u8]
     V::load_array(simd, read(block, offset))
 }
 
-/// Keeps an array in memory. Widening or broadcasting from there is part of a load, while from a register it
-/// costs a shuffle, and shuffles are what kernels run out of.
+/// Keeps a vector in memory, where taking one lane of it is a plain load. As an array it would not be aligned.
 #[inline(always)]
 pub fn in_memory<T: ?Sized>(array: &T) -> &T {
     std::hint::black_box(array)
@@ -142,21 +141,6 @@ pub fn join<S: Simd>(low: u32x16<S>, bits: u32, high: u32x16<S>) -> i8x64<S> {
     (low | (high << bits)).bitcast()
 }
 
-/// A block's codes by row, [`in_memory`].
-#[inline(always)]
-pub fn rows(codes: &[[i8; 64]; 4]) -> &[[i8; 16]; 16] {
-    bytemuck::cast_ref(in_memory(codes))
-}
-
-/// Each code times its row's scale.
-#[inline(always)]
-pub fn scale_rows<S: Simd>(codes: &[[i8; 64]; 4], scales: f32x16<S>, out: &mut [Row; 16]) {
-    let (simd, scales) = (scales.simd, *scales);
-    for ((out, codes), scale) in out.iter_mut().zip(rows(codes)).zip(in_memory(&scales)) {
-        *out = *(floats(i8x16::load_array(simd, *codes)) * *scale);
-    }
-}
-
 /// Signed bytes from `offset` on, times one scale.
 #[inline(always)]
 pub fn scale_bytes<S: Simd>(block: &[u8], offset: usize, scale: f32x16<S>, out: &mut [Row]) {
@@ -165,12 +149,20 @@ pub fn scale_bytes<S: Simd>(block: &[u8], offset: usize, scale: f32x16<S>, out: 
     }
 }
 
-/// Sixteen plain numbers, converted one by one; the compiler vectorizes that.
+/// Sixteen 16-bit integers as 32-bit ones.
 #[inline(always)]
-pub fn convert<T: bytemuck::Pod>(bytes: &[u8], to_f32: impl Fn(T) -> f32) -> Row {
-    let mut row = [0.0; 16];
-    for (lane, value) in row.iter_mut().enumerate() {
-        *value = to_f32(read(bytes, lane * size_of::<T>()));
+pub fn widen_words<S: Simd>(words: i16x16<S>) -> i32x16<S> {
+    let (low, high) = words.widen();
+    low.combine(high)
+}
+
+/// Sixteen 64-bit integers, each rounded once.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn long_floats<S: Simd>(simd: S, integers: [i64; 16]) -> Row {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512() {
+        return x86::long_floats_avx512(avx512, integers);
     }
-    row
+    integers.map(|integer| integer as f32)
 }

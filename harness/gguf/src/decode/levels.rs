@@ -1,4 +1,4 @@
-//! Codes of up to four bits. AVX-512 holds all their levels in a register, so it scales those once and lets each
+//! Codes of up to five bits. AVX-512 holds all their levels in registers, so it scales those once and lets each
 //! code pick its own.
 
 use super::lanes::*;
@@ -20,12 +20,11 @@ impl Levels {
         Self { bits, lowest }
     }
 
-    /// `level * scale`, for the codes that start at bit `shift` of each byte.
+    /// `level * scale`, for codes in the low bits of each lane.
     #[inline(always)]
-    pub fn scaled<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>) -> Row {
+    pub fn scaled<S: Simd>(self, codes: i32x16<S>, scale: f32x16<S>) -> Row {
         self.decode(
-            bytes,
-            shift,
+            codes,
             #[inline(always)]
             |levels| *(levels * scale),
         )
@@ -33,21 +32,23 @@ impl Levels {
 
     /// [`affine`] of the levels.
     #[inline(always)]
-    pub fn shifted<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>, offset: f32x16<S>) -> Row {
+    pub fn shifted<S: Simd>(self, codes: i32x16<S>, scale: f32x16<S>, offset: f32x16<S>) -> Row {
         self.decode(
-            bytes,
-            shift,
+            codes,
             #[inline(always)]
             |levels| affine(levels, scale, offset),
         )
     }
 
     #[inline(always)]
-    fn decode<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: impl Fn(f32x16<S>) -> Row) -> Row {
-        let codes = codes(bytes, shift);
+    fn decode<S: Simd>(self, codes: i32x16<S>, scale: impl Fn(f32x16<S>) -> Row) -> Row {
         #[cfg(target_arch = "x86_64")]
-        if let Some(avx512) = bytes.simd.level().as_avx512() {
-            let all = self.of(i32x16::from_fn(bytes.simd, |code| code as i32));
+        if let Some(avx512) = codes.simd.level().as_avx512() {
+            let all = self.of(i32x16::from_fn(codes.simd, |code| code as i32));
+            if self.bits == 5 {
+                let upper = self.of(i32x16::from_fn(codes.simd, |code| 16 + code as i32));
+                return super::x86::pick_of_two_avx512(avx512, scale(all), scale(upper), *codes);
+            }
             return super::x86::pick_avx512(avx512, scale(all), *codes);
         }
         scale(self.of(codes))

@@ -8,6 +8,7 @@ pub(crate) mod loops;
 mod parallel;
 #[cfg(target_arch = "x86_64")]
 mod streaming;
+pub(crate) mod two_steps;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
 

@@ -45,7 +45,15 @@ kernel!(
 );
 
 kernel!(
-    /// The same, for a table that repeats after `N` entries.
+    /// The same by five bits.
+    #[inline(always)]
+    pub fn pick_of_two_avx512(avx512: Avx512, low: Row, high: Row, indices: [i32; 16]) -> Row {
+        bytemuck::cast(_mm512_permutex2var_ps(bytemuck::cast(low), bytemuck::cast(indices), bytemuck::cast(high)))
+    }
+);
+
+kernel!(
+    /// Picks from a table that repeats after `N` entries.
     #[inline(always)]
     pub fn pick_avx2<const N: usize>(avx2: Avx2, table: Row, indices: [i32; 16]) -> Row {
         let ([low, high], [first, second]): ([__m256; 2], [__m256i; 2]) =
@@ -98,5 +106,13 @@ kernel!(
         let words =
             _mm256_unpacklo_epi32(_mm256_shuffle_epi8(first, low_bytes), _mm256_shuffle_epi8(second, low_bytes));
         bytemuck::cast(_mm_unpacklo_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256::<1>(words)))
+    }
+);
+
+kernel!(
+    #[inline(always)]
+    pub fn long_floats_avx512(avx512: Avx512, integers: [i64; 16]) -> Row {
+        let [low, high]: [__m512i; 2] = bytemuck::cast(integers);
+        bytemuck::cast([_mm512_cvtepi64_ps(low), _mm512_cvtepi64_ps(high)])
     }
 );

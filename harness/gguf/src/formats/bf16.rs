@@ -17,8 +17,8 @@ pub(super) static FORMAT: Format = Format {
 const BF16: Float = Float::signed("bf16", 8, 7, |bits| f32::from_bits((bits as u32) << 16).into());
 
 #[inline(always)]
-fn decode<S: Simd>(_: S, bytes: &[u8; 32]) -> Row {
-    convert(bytes, |upper: u16| f32::from_bits(u32::from(upper) << 16))
+fn decode<S: Simd>(simd: S, bytes: &[u8; 32]) -> Row {
+    *(widen_words(load(simd, bytes, 0)) << 16).bitcast::<f32x16<S>>()
 }
 
 /// To nearest, with ties to even.

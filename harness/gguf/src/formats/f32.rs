@@ -9,15 +9,10 @@ pub(super) static FORMAT: Format = Format {
     fields: &[Field::float("x", Kind::Value(&Float::F32), 0)],
     formula: "x",
     big_endian: BigEndian::WideItems,
-    decoder: by_row!(decode),
+    decoder: Some(|_, bytes, out| bytemuck::cast_slice_mut(out).copy_from_slice(bytes)),
     encoder: by_value!(encode),
     ..Format::DEFAULT
 };
-
-#[inline(always)]
-fn decode<S: Simd>(_: S, bytes: &[u8; 64]) -> Row {
-    read(bytes, 0)
-}
 
 #[inline(always)]
 fn encode<S: Simd>(x: Floats<S>) -> Row {

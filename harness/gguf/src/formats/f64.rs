@@ -1,5 +1,7 @@
 //! F64: IEEE 754 double precision.
 
+use fearless_simd::f64x8;
+
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -14,6 +16,6 @@ pub(super) static FORMAT: Format = Format {
 };
 
 #[inline(always)]
-fn decode<S: Simd>(_: S, bytes: &[u8; 128]) -> Row {
-    convert(bytes, |x: f64| x as f32)
+fn decode<S: Simd>(simd: S, bytes: &[u8; 128]) -> Row {
+    *load::<S, f64x8<S>>(simd, bytes, 0).narrow(load::<S, f64x8<S>>(simd, bytes, 64))
 }

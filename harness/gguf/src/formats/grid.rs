@@ -3,9 +3,11 @@
 use super::prelude::*;
 
 /// A codebook of groups of eight small integers.
+#[repr(align(64))]
 pub(super) struct Eights<const ENTRIES: usize>(pub [[i8; 8]; ENTRIES]);
 
 /// A codebook of groups of four, which is small enough to keep as floats.
+#[repr(align(64))]
 pub(super) struct Fours<const ENTRIES: usize>([[f32; 4]; ENTRIES]);
 
 impl<const ENTRIES: usize> Eights<ENTRIES> {
@@ -22,21 +24,23 @@ impl<const ENTRIES: usize> Fours<ENTRIES> {
     }
 }
 
+/// A block unpacked: a scale for each row, its entries, and a sign bit for each value.
+pub(super) type Signed<Index, const N: usize> = (Row, [Index; N], [u8; 32]);
+/// The same without signs.
+pub(super) type AsIs = (Row, [u16; 32]);
+
 pub(super) trait Grid {
     /// The entries that make up a row. Bits of an index beyond the size of the codebook are ignored.
     fn row<S: Simd>(&self, simd: S, indices: &[impl Copy + Into<usize>], row: usize) -> f32x16<S>;
 
-    /// A block from its entries, a sign bit for each value, and a scale for each row.
+    /// The second step of decoding.
     #[inline(always)]
     fn decode<S: Simd, const N: usize>(
         &self,
-        indices: &[impl Copy + Into<usize>; N],
-        signs: u8x32<S>,
-        scales: f32x16<S>,
+        simd: S,
+        (scales, indices, signs): &Signed<impl Copy + Into<usize>, N>,
         out: &mut [Row; 16],
     ) {
-        let (simd, signs, scales) = (scales.simd, *signs, *scales);
-        let (signs, scales) = (in_memory(&signs), in_memory(&scales));
         unroll!(row in 16 => {
             let to_top = u32x16::from_fn(simd, |lane| (31 - row % 2 * 16 - lane) as u32);
             let negative = (u32x16::splat(simd, read(signs, row / 2 * 4)) << to_top) & (1 << 31);
@@ -47,9 +51,7 @@ pub(super) trait Grid {
 
     /// The same for entries that carry their own signs.
     #[inline(always)]
-    fn decode_as_is<S: Simd>(&self, indices: &[u16; 32], scales: f32x16<S>, out: &mut [Row; 16]) {
-        let (simd, scales) = (scales.simd, *scales);
-        let scales = in_memory(&scales);
+    fn decode_as_is<S: Simd>(&self, simd: S, (scales, indices): &AsIs, out: &mut [Row; 16]) {
         unroll!(row in 16 => out[row] = *(self.row(simd, indices, row) * scales[row]));
     }
 }

@@ -14,6 +14,6 @@ pub(super) static FORMAT: Format = Format {
 };
 
 #[inline(always)]
-fn decode<S: Simd>(_: S, bytes: &[u8; 32]) -> Row {
-    convert(bytes, |x: i16| x.into())
+fn decode<S: Simd>(simd: S, bytes: &[u8; 32]) -> Row {
+    *widen_words(load(simd, bytes, 0)).to_float::<f32x16<S>>()
 }

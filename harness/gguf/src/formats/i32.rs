@@ -14,6 +14,6 @@ pub(super) static FORMAT: Format = Format {
 };
 
 #[inline(always)]
-fn decode<S: Simd>(_: S, bytes: &[u8; 64]) -> Row {
-    convert(bytes, |x: i32| x as f32)
+fn decode<S: Simd>(simd: S, bytes: &[u8; 64]) -> Row {
+    *load::<S, i32x16<S>>(simd, bytes, 0).to_float::<f32x16<S>>()
 }

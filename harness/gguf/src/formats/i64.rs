@@ -14,6 +14,6 @@ pub(super) static FORMAT: Format = Format {
 };
 
 #[inline(always)]
-fn decode<S: Simd>(_: S, bytes: &[u8; 128]) -> Row {
-    convert(bytes, |x: i64| x as f32)
+fn decode<S: Simd>(simd: S, bytes: &[u8; 128]) -> Row {
+    long_floats(simd, read(bytes, 0))
 }

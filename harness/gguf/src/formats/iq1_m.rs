@@ -1,6 +1,6 @@
 //! IQ1_M: IQ1_S with a shift for 8 values and a scale for 16. The f16 scale is spread over four spare nibbles.
 
-use super::grid::{Grid, extend, odd};
+use super::grid::{AsIs, Grid, extend, odd};
 use super::iq1_s::{EIGHTHS, LATTICE, finish};
 use super::prelude::*;
 
@@ -20,13 +20,13 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * (2 * sc + 1)) * (iq1s_grid[i] + 0.125 * sign(down))",
     codebooks: &[codebook!("iq1s_grid", 8)],
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 56], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 56]) -> AsIs {
     let qh: u8x16<S> = load(simd, block, 32);
     let (first, second) = (qh & 0xF).interleave(qh >> 4);
     let (first, second) = first.combine(second).widen();
@@ -36,7 +36,12 @@ fn decode<S: Simd>(simd: S, block: &[u8; 56], out: &mut [Row; 16]) {
     let d = halves(u16x16::splat(simd, (a >> 12) | ((b >> 12) << 4) | ((c >> 12) << 8) | (e & 0xF000)));
     let words = u32x8::splat(simd, read(block, 48)).combine(u32x8::splat(simd, read(block, 52)));
     let sc = (words >> u32x16::from_fn(simd, |lane| (lane / 4 % 2 * 16 + lane % 4 * 3) as u32)) & 7;
-    EIGHTHS.decode_as_is(in_memory(&indices), d * odd(sc.bitcast()) * 0.125, out);
+    (*(d * odd(sc.bitcast()) * 0.125), indices)
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, unpacked: &AsIs, _: &[u8; 56], out: &mut [Row; 16]) {
+    EIGHTHS.decode_as_is(simd, unpacked, out);
 }
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! IQ1_S: groups of 8 ternary values from a codebook of 2048, with a shift and a three-bit scale for 32.
 
-use super::grid::{Eights, Grid, extend, odd, twice};
+use super::grid::{AsIs, Eights, Grid, extend, odd, twice};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -19,7 +19,7 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * (2 * sc + 1)) * (iq1s_grid[i] + 0.125 * sign(down))",
     codebooks: &[codebook!("iq1s_grid", 8)],
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Needed),
     ..Format::DEFAULT
 };
@@ -32,7 +32,7 @@ pub(super) static EIGHTHS: Eights<4096> = Eights(table!(|entry| {
 }));
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 50], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 50]) -> AsIs {
     let (first, second) = load::<S, fearless_simd::u16x8<S>>(simd, block, 34).widen();
     let words = twice(first.combine(second));
     // Each word is for four groups, and a 32-bit lane here holds two of them.
@@ -40,7 +40,12 @@ fn decode<S: Simd>(simd: S, block: &[u8; 50], out: &mut [Row; 16]) {
     let high = (three_bits & 7) | ((three_bits << 13) & (7 << 16)) | ((words >> 15) * 0x0008_0008);
     let indices = *extend(load(simd, block, 2), high.bitcast());
     let scales = half(simd, block, 0) * odd(((words >> 12) & 7).bitcast());
-    EIGHTHS.decode_as_is(in_memory(&indices), scales * 0.125, out);
+    (*(scales * 0.125), indices)
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, unpacked: &AsIs, _: &[u8; 50], out: &mut [Row; 16]) {
+    EIGHTHS.decode_as_is(simd, unpacked, out);
 }
 
 pub(super) static LATTICE: LazyLock<Lattice> =

@@ -1,6 +1,6 @@
 //! IQ2_S: groups of 8 from a codebook of 1024, with all 8 signs and a four-bit scale for 16 values.
 
-use super::grid::{Eights, Grid, extend, nibble_scales};
+use super::grid::{Eights, Grid, Signed, extend, nibble_scales};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -15,7 +15,7 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * (0.5 + sc) * 0.25) * iq2s_grid[i] * sign(signs)",
     codebooks: &[codebook!("iq2s_grid", 8)],
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
@@ -23,11 +23,16 @@ pub(super) static FORMAT: Format = Format {
 static GRID: Eights<1024> = Eights::new(include_bytes!("codebooks/iq2s_grid.bin"));
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 82], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 82]) -> Signed<u16, 32> {
     let high = spread(simd, read(block, 66), 2, 1).narrow(spread(simd, read(block, 70), 2, 1));
     let indices = *extend(load(simd, block, 2), high.bitcast());
     let scales = half(simd, block, 0) * (nibble_scales(simd, block, 74) + 0.5) * 0.25;
-    GRID.decode(in_memory(&indices), load(simd, block, 34), scales, out);
+    (*scales, indices, *load::<S, u8x32<S>>(simd, block, 34))
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, unpacked: &Signed<u16, 32>, _: &[u8; 82], out: &mut [Row; 16]) {
+    GRID.decode(simd, unpacked, out);
 }
 
 static SEARCH: SignedGrid = SignedGrid {

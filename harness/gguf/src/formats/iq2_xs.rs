@@ -1,6 +1,6 @@
 //! IQ2_XS: groups of 8 from a codebook of 512, with 7 signs each and a four-bit scale for 16 values.
 
-use super::grid::{Eights, Grid, nibble_scales, with_parity};
+use super::grid::{Eights, Grid, Signed, nibble_scales, with_parity};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -15,7 +15,7 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * (0.5 + sc) * 0.25) * iq2xs_grid[i] * even_sign(signs)",
     codebooks: &[codebook!("iq2xs_grid", 8)],
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Needed),
     ..Format::DEFAULT
 };
@@ -23,10 +23,15 @@ pub(super) static FORMAT: Format = Format {
 static GRID: Eights<512> = Eights::new(include_bytes!("codebooks/iq2xs_grid.bin"));
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 74], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 74]) -> Signed<u16, 32> {
     let (first, second) = (load::<S, u16x32<S>>(simd, block, 2) >> 9).split();
     let scales = half(simd, block, 0) * (nibble_scales(simd, block, 66) + 0.5) * 0.25;
-    GRID.decode(in_memory(&read::<[u16; 32]>(block, 2)), with_parity(first.narrow(second)), scales, out);
+    (*scales, *load::<S, u16x32<S>>(simd, block, 2), *with_parity(first.narrow(second)))
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, unpacked: &Signed<u16, 32>, _: &[u8; 74], out: &mut [Row; 16]) {
+    GRID.decode(simd, unpacked, out);
 }
 
 static SEARCH: SignedGrid = SignedGrid {

@@ -1,6 +1,6 @@
 //! IQ2_XXS: groups of 8 from a codebook of 256, with 7 signs each and a four-bit scale for 32 values.
 
-use super::grid::{Eights, Grid, signs_and_scales};
+use super::grid::{Eights, Grid, Signed, signs_and_scales};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -15,7 +15,7 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * (0.5 + sc) * 0.25) * iq2xxs_grid[i] * even_sign(signs)",
     codebooks: &[codebook!("iq2xxs_grid", 8)],
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Needed),
     ..Format::DEFAULT
 };
@@ -23,11 +23,15 @@ pub(super) static FORMAT: Format = Format {
 static GRID: Eights<256> = Eights::new(include_bytes!("codebooks/iq2xxs_grid.bin"));
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 66]) -> Signed<u8, 32> {
     let (indices, words) = load::<S, u32x8<S>>(simd, block, 2).deinterleave(load::<S, u32x8<S>>(simd, block, 34));
     let (signs, sc) = signs_and_scales(words);
-    let indices: [u8; 32] = *indices.bitcast::<u8x32<S>>();
-    GRID.decode(in_memory(&indices), signs, half(simd, block, 0) * (sc + 0.5) * 0.25, out);
+    (*(half(simd, block, 0) * (sc + 0.5) * 0.25), *indices.bitcast::<u8x32<S>>(), *signs)
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, unpacked: &Signed<u8, 32>, _: &[u8; 66], out: &mut [Row; 16]) {
+    GRID.decode(simd, unpacked, out);
 }
 
 static SEARCH: SignedGrid = SignedGrid {

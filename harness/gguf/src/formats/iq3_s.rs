@@ -1,6 +1,6 @@
 //! IQ3_S: groups of 4 from a codebook of 512, with every sign and a four-bit scale for 32 values.
 
-use super::grid::{Fours, Grid, extend, odd};
+use super::grid::{Fours, Grid, Signed, extend, odd};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -15,7 +15,7 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * (1 + 2 * sc)) * iq3s_grid[i] * sign(signs)",
     codebooks: &[codebook!("iq3s_grid", 4)],
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
@@ -23,7 +23,7 @@ pub(super) static FORMAT: Format = Format {
 static GRID: Fours<512> = Fours::new(include_bytes!("codebooks/iq3s_grid.bin"));
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 110]) -> Signed<u16, 64> {
     let mut indices = [[0u16; 32]; 2];
     for (half, indices) in indices.iter_mut().enumerate() {
         let high = fearless_simd::mask16x32::from_bitmask(simd, read::<u32>(block, 66 + 4 * half).into());
@@ -31,7 +31,12 @@ fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
         *indices = *extend(load(simd, block, 2 + 32 * half), high);
     }
     let scales = half(simd, block, 0) * odd(spread(simd, read(block, 106), 4, 2));
-    GRID.decode(bytemuck::must_cast_ref::<_, [u16; 64]>(in_memory(&indices)), load(simd, block, 74), scales, out);
+    (*scales, bytemuck::must_cast(indices), *load::<S, u8x32<S>>(simd, block, 74))
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, unpacked: &Signed<u16, 64>, _: &[u8; 110], out: &mut [Row; 16]) {
+    GRID.decode(simd, unpacked, out);
 }
 
 static SEARCH: SignedGrid = SignedGrid {

@@ -1,6 +1,6 @@
 //! IQ3_XXS: groups of 4 from a codebook of 256, with 7 signs for 8 values and a four-bit scale for 32.
 
-use super::grid::{Fours, Grid, signs_and_scales};
+use super::grid::{Fours, Grid, Signed, signs_and_scales};
 use super::prelude::*;
 
 pub(super) static FORMAT: Format = Format {
@@ -15,7 +15,7 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * (0.5 + sc) * 0.5) * iq3xxs_grid[i] * even_sign(signs)",
     codebooks: &[codebook!("iq3xxs_grid", 4)],
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
@@ -23,14 +23,14 @@ pub(super) static FORMAT: Format = Format {
 static GRID: Fours<256> = Fours::new(include_bytes!("codebooks/iq3xxs_grid.bin"));
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 98], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 98]) -> Signed<u8, 64> {
     let (signs, sc) = signs_and_scales(load(simd, block, 66));
-    GRID.decode(
-        in_memory(block[2..].first_chunk::<64>().expect("the block is longer")),
-        signs,
-        half(simd, block, 0) * (sc + 0.5) * 0.5,
-        out,
-    );
+    (*(half(simd, block, 0) * (sc + 0.5) * 0.5), *load::<S, u8x64<S>>(simd, block, 2), *signs)
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, unpacked: &Signed<u8, 64>, _: &[u8; 98], out: &mut [Row; 16]) {
+    GRID.decode(simd, unpacked, out);
 }
 
 static SEARCH: SignedGrid = SignedGrid {

@@ -15,17 +15,20 @@ pub(super) static FORMAT: Format = Format {
     formula: "(d * (sc - 32)) * kvalues_iq4nl[q]",
     codebooks: &[codebook!("kvalues_iq4nl", 1)],
     big_endian: BigEndian::WideItemsAnd(2..4),
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 136], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 136]) -> Row {
     let low = spread(simd, read(block, 4), 4, 2);
     let high = spread(simd, read::<u16>(block, 2).into(), 2, 2);
-    let scales = *(half(simd, block, 0) * ((low | (high << 4)) - 32).to_float::<f32x16<S>>());
-    let scales = in_memory(&scales);
+    *(half(simd, block, 0) * ((low | (high << 4)) - 32).to_float::<f32x16<S>>())
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, scales: &Row, block: &[u8; 136], out: &mut [Row; 16]) {
     for (sub, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
         *out = LEVELS.nibbles_scaled(load(simd, block, 8 + 16 * sub), f32x16::splat(simd, scales[2 * sub]));
     }

@@ -8,6 +8,7 @@ mod prelude {
 
     pub(super) use crate::decode::lanes::*;
     pub(super) use crate::decode::loops::{by_block, by_row};
+    pub(super) use crate::decode::two_steps::{Scaled, in_two_steps, scale_rows};
     pub(super) use crate::describe::{BigEndian, Field, Float, Format, Kind, at, codebook, packed, planes};
     pub(super) use crate::encode::batch::Batch;
     pub(super) use crate::encode::lanes::*;

@@ -18,8 +18,8 @@ pub(super) static FORMAT: Format = Format {
 fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 4]) {
     let d = half(simd, block, 0);
     for (row, out) in out.iter_mut().enumerate() {
-        let q = spread(simd, read(block, 2 + 4 * row), 2, 1);
-        *out = *((q - 1).to_float::<f32x16<S>>() * d);
+        let codes = i32x16::splat(simd, read(block, 2 + 4 * row)) >> i32x16::from_fn(simd, |lane| 2 * lane as i32);
+        *out = Levels::linear(2, -1).scaled(codes, d);
     }
 }
 

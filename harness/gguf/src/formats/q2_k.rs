@@ -15,7 +15,7 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * sc) * q - dmin * m",
     big_endian: BigEndian::WideItems,
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
@@ -24,18 +24,24 @@ const SUB_SCALES: Levels = Levels::linear(4, 0);
 const LEVELS: Levels = Levels::linear(2, 0);
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 84], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 84]) -> [Row; 2] {
     let packed = load(simd, block, 0);
-    let scales = SUB_SCALES.scaled(packed, 0, half(simd, block, 80));
-    let offsets = SUB_SCALES.scaled(packed, 4, -half(simd, block, 82));
-    let (scales, offsets) = (in_memory(&scales), in_memory(&offsets));
+    [
+        SUB_SCALES.scaled(codes(packed, 0), half(simd, block, 80)),
+        SUB_SCALES.scaled(codes(packed, 4), -half(simd, block, 82)),
+    ]
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, [scales, offsets]: &[Row; 2], block: &[u8; 84], out: &mut [Row; 16]) {
     each_two_bit_row(
         simd,
         block,
         16,
         #[inline(always)]
         |row, qs, shift| {
-            out[row] = LEVELS.shifted(qs, shift, f32x16::splat(simd, scales[row]), f32x16::splat(simd, offsets[row]));
+            out[row] =
+                LEVELS.shifted(codes(qs, shift), f32x16::splat(simd, scales[row]), f32x16::splat(simd, offsets[row]));
         },
     );
 }

@@ -13,13 +13,13 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * (sc - 32)) * (q - 4)",
     big_endian: BigEndian::WideItems,
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, scale_rows),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 110]) -> Scaled {
     let [first, second, high]: [u32; 3] = read(block, 96);
     let low = u32x4::load_array(simd, [first, second, first, second]) >> u32x4::load_array(simd, [0, 0, 4, 4]);
     let high = u32x4::splat(simd, high) >> u32x4::load_array(simd, [0, 2, 4, 6]);
@@ -30,7 +30,7 @@ fn decode<S: Simd>(simd: S, block: &[u8; 110], out: &mut [Row; 16]) {
         let low = two_planes(simd, block, 32 + quarter / 2 * 32, 2, quarter % 2);
         codes[quarter] = *(join(low, 2, two_planes(simd, block, 0, 1, quarter)) - 4);
     });
-    scale_rows(&codes, half(simd, block, 108) * floats(sc - 32), out);
+    (codes, *(half(simd, block, 108) * floats(sc - 32)))
 }
 
 #[inline(always)]

@@ -19,7 +19,7 @@ const LEVELS: Levels = Levels::linear(4, -8);
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 2]) {
     let (d, qs) = (half(simd, block, 0), load(simd, block, 2));
-    *out = [LEVELS.scaled(qs, 0, d), LEVELS.scaled(qs, 4, d)];
+    *out = [LEVELS.scaled(codes(qs, 0), d), LEVELS.scaled(codes(qs, 4), d)];
 }
 
 #[inline(always)]

@@ -19,7 +19,7 @@ const LEVELS: Levels = Levels::linear(4, 0);
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 20], out: &mut [Row; 2]) {
     let (d, m, qs) = (half(simd, block, 0), half(simd, block, 2), load(simd, block, 4));
-    *out = [LEVELS.shifted(qs, 0, d, m), LEVELS.shifted(qs, 4, d, m)];
+    *out = [LEVELS.shifted(codes(qs, 0), d, m), LEVELS.shifted(codes(qs, 4), d, m)];
 }
 
 #[inline(always)]

@@ -15,7 +15,7 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * sc) * q - dmin * m",
     big_endian: BigEndian::WideItems,
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(scales_and_offsets, decode),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
@@ -32,15 +32,13 @@ pub(super) const SUB_MINS: Field = Field::new("m", Kind::SubMin, 8)
 const LEVELS: Levels = Levels::linear(4, 0);
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 144], out: &mut [Row; 16]) {
-    let factors = scales_and_offsets(simd, block);
-    let factors = in_memory(&factors);
+fn decode<S: Simd>(simd: S, factors: &Row, block: &[u8; 144], out: &mut [Row; 16]) {
     unroll!(pair in 4 => {
         let qs: [u8x16<S>; 2] = [load(simd, block, 16 + 32 * pair), load(simd, block, 32 + 32 * pair)];
         unroll!(row in 4 => {
             let sub = 2 * pair + row / 2;
             let (scale, offset) = (f32x16::splat(simd, factors[sub]), f32x16::splat(simd, factors[8 + sub]));
-            out[4 * pair + row] = LEVELS.shifted(qs[row % 2], row as u32 / 2 * 4, scale, offset);
+            out[4 * pair + row] = LEVELS.shifted(codes(qs[row % 2], row as u32 / 2 * 4), scale, offset);
         });
     });
 }

@@ -19,11 +19,13 @@ pub(super) static FORMAT: Format = Format {
     ..Format::DEFAULT
 };
 
+const LEVELS: Levels = Levels::linear(5, 0);
+
 #[inline(always)]
 fn decode<S: Simd>(simd: S, block: &[u8; 24], out: &mut [Row; 2]) {
     let (d, m) = (half(simd, block, 0), half(simd, block, 2));
     let [first, second] = five_bit_codes(simd, block, 4);
-    *out = [affine(first.to_float(), d, m), affine(second.to_float(), d, m)];
+    *out = [LEVELS.shifted(first, d, m), LEVELS.shifted(second, d, m)];
 }
 
 #[inline(always)]

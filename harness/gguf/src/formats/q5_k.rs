@@ -16,20 +16,24 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * sc) * q - dmin * m",
     big_endian: BigEndian::WideItems,
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 176], out: &mut [Row; 16]) {
-    let factors = scales_and_offsets(simd, block);
+fn unpack<S: Simd>(simd: S, block: &[u8; 176]) -> Scaled {
     let mut codes = [[0; 64]; 4];
     unroll!(quarter in 4 => {
         let low = two_planes(simd, block, 48 + quarter * 32, 4, 0);
         codes[quarter] = *join(low, 4, two_planes(simd, block, 16, 1, quarter));
     });
-    let (factors, codes) = (in_memory(&factors), rows(&codes));
+    (codes, scales_and_offsets(simd, block))
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, (codes, factors): &Scaled, _: &[u8; 176], out: &mut [Row; 16]) {
+    let codes = codes.as_flattened().as_chunks().0;
     unroll!(row in 16 => {
         let (scale, offset) = (f32x16::splat(simd, factors[row / 2]), f32x16::splat(simd, factors[8 + row / 2]));
         out[row] = affine(floats(i8x16::load_array(simd, codes[row])), scale, offset);

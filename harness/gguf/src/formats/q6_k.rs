@@ -13,20 +13,20 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(d * i8(sc)) * (q - 32)",
     big_endian: BigEndian::WideItems,
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, scale_rows),
     encoder: by_batch!(encode, Used),
     ..Format::DEFAULT
 };
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 210], out: &mut [Row; 16]) {
+fn unpack<S: Simd>(simd: S, block: &[u8; 210]) -> Scaled {
     let mut codes = [[0; 64]; 4];
     unroll!(quarter in 4 => {
         let (half, plane) = (quarter / 2, quarter % 2);
         let low = (load::<S, u32x16<S>>(simd, block, half * 64) >> (4 * plane as u32)) & 0x0F0F_0F0F;
         codes[quarter] = *(join(low, 4, two_planes(simd, block, 128 + half * 32, 2, plane)) - 32);
     });
-    scale_rows(&codes, half(simd, block, 208) * floats(load(simd, block, 192)), out);
+    (codes, *(half(simd, block, 208) * floats(load(simd, block, 192))))
 }
 
 #[inline(always)]

@@ -22,15 +22,13 @@ pub(super) static FORMAT: Format = Format {
     ],
     formula: "(trit(qs) + trit(qh) - 1) * d",
     big_endian: BigEndian::WideItems,
-    decoder: by_block!(decode),
+    decoder: in_two_steps!(unpack, decode),
     encoder: by_run!(round),
     ..Format::DEFAULT
 };
 
 #[inline(always)]
-fn decode<S: Simd>(simd: S, block: &[u8; 54], out: &mut [Row; 16]) {
-    // The second load ends where the block does, which puts `qh` at lane 58.
-    const QH: usize = 58;
+fn unpack<S: Simd>(simd: S, block: &[u8; 54]) -> [[u8; 64]; 5] {
     let tail = load::<S, u8x16<S>>(simd, block, 32).combine(load::<S, u8x16<S>>(simd, block, 38));
     let mut fractions = load::<S, u8x32<S>>(simd, block, 0).combine(tail);
     let mut digits = [[0u8; 64]; 5];
@@ -39,7 +37,14 @@ fn decode<S: Simd>(simd: S, block: &[u8; 54], out: &mut [Row; 16]) {
         *digit = *fractions.simd_gt(170).select(plus, fractions.simd_gt(85).select(zero, minus));
         fractions = fractions + fractions + fractions;
     }
-    let (digits, d) = (in_memory(&digits), half(simd, block, 52));
+    digits
+}
+
+#[inline(always)]
+fn decode<S: Simd>(simd: S, digits: &[[u8; 64]; 5], block: &[u8; 54], out: &mut [Row; 16]) {
+    // `unpack`'s last load ends where the block does, which puts `qh` at lane 58.
+    const QH: usize = 58;
+    let d = half(simd, block, 52);
     for (n, digit) in digits.iter().enumerate() {
         scale_bytes(digit, 0, d, &mut out[2 * n..][..2]);
         scale_bytes(digit, 32, d, &mut out[10 + n..][..1]);

@@ -25,7 +25,7 @@ fn decode<S: Simd>(simd: S, block: &[u8; 66], out: &mut [Row; 16]) {
         block,
         0,
         #[inline(always)]
-        |row, qs, shift| out[row] = LEVELS.scaled(qs, shift, d),
+        |row, qs, shift| out[row] = LEVELS.scaled(codes(qs, shift), d),
     );
 }
 
