@@ -30,7 +30,12 @@ impl Build {
         Self { level: SimdLevel::best().name(), cpu: "native" }
     }
 
-    /// That, and then each lower level.
+    /// Whether it is a lower level, and under AVX2.
+    pub fn is_sse(self) -> bool {
+        self.cpu != "native" && self.level.starts_with("SSE")
+    }
+
+    /// The native one, and then each lower level.
     pub fn all() -> Vec<Self> {
         let lower = [("AVX2", "x86-64-v3"), ("SSE4.2", "x86-64-v2"), ("SSE2", "x86-64")];
         let is_lower = |build: &Self| SimdLevel::available()[1..].iter().any(|level| level.name() == build.level);
@@ -46,17 +51,18 @@ pub enum Contender {
     Python(RefCell<Child>),
 }
 
-pub fn all(build: Build) -> Result<[Contender; 5]> {
-    let (python, packages) = gguf_py::packages()?;
-    let mut python = Command::new(python);
-    python.arg(crate::root().join("tools/bench/gguf_py.py")).env("PYTHONPATH", packages);
-    Ok([
-        Contender::Library(ours(build)?),
-        Contender::Library(ggml(build)?),
-        Contender::Library(compile("anamnesis", Some(build.cpu))?),
-        Contender::Library(compile("candle", Some(build.cpu))?),
-        Contender::Python(python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?.into()),
-    ])
+pub fn all(build: Build) -> Result<Vec<Contender>> {
+    let mut all =
+        Vec::from([ours(build)?, ggml(build)?, compile("anamnesis", Some(build.cpu))?].map(Contender::Library));
+    // candle and numpy find newer instructions at run time, so they cannot be held to SSE.
+    if !build.is_sse() {
+        let (python, packages) = gguf_py::packages()?;
+        let mut python = Command::new(python);
+        python.arg(crate::root().join("tools/bench/gguf_py.py")).env("PYTHONPATH", packages);
+        all.push(Contender::Library(compile("candle", Some(build.cpu))?));
+        all.push(Contender::Python(python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?.into()));
+    }
+    Ok(all)
 }
 
 pub fn ours(build: Build) -> Result<Probe> {

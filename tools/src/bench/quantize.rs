@@ -44,7 +44,7 @@ pub fn run(types: &[TensorType], original: Option<&Path>) -> Result<String> {
         return Ok("Skipped: there is no quantizer for these types.".into());
     }
     let (mut libgguf, mut runs) = (Some(Libgguf::start(&input)?), Vec::new());
-    for build in Build::all().into_iter().filter(|build| !build.level.starts_with("SSE")) {
+    for build in Build::all().into_iter().filter(|build| !build.is_sse()) {
         let probes = [contenders::ours(build)?, contenders::ggml(build)?];
         // It comes as one build, so it runs beside the first.
         let mut libgguf = libgguf.take();
