@@ -97,10 +97,24 @@ pub struct Centered {
 impl Centered {
     #[inline(always)]
     pub fn new<S: Simd>(run: &Run<S, 2>, half: f32) -> Self {
-        let (least, greatest) = run.range();
-        run.refusals.require(least.is_finite() & greatest.is_finite());
-        let extreme = greatest.simd_gt(-least).select(greatest, least);
-        let scale = (run.first_of(extreme, greatest.simd_eq(-least) & greatest.simd_gt(0.0)) + 0.0) / -half;
+        // The bits of positive floats are in their order, and above those of the negative ones.
+        let up: Floats<S> = run
+            .greatest_key(
+                #[inline(always)]
+                |bits| bits,
+            )
+            .max(0)
+            .bitcast();
+        let down: Floats<S> = run
+            .greatest_key(
+                #[inline(always)]
+                |bits| bits ^ i32::MIN,
+            )
+            .max(0)
+            .bitcast();
+        run.refusals.require(up.is_finite() & down.is_finite());
+        let extreme = down.simd_gt(up).select(-down, up);
+        let scale = run.first_of(extreme, up.simd_eq(down) & up.simd_gt(0.0)) / -half;
         let usable = scale.inverse().is_finite();
         let (inverses, middles) = (*scale.inverse().only(usable), *all(run.simd, half + 0.5).only(usable));
         Self { d: run.refusals.halves(scale), inverses, middles, top: 2.0 * half - 1.0 }

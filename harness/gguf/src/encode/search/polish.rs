@@ -1,5 +1,7 @@
 //! Improving a fit one code at a time.
 
+use std::hint::select_unpredictable;
+
 use super::*;
 
 const ROUNDS: usize = 5;
@@ -76,11 +78,12 @@ fn polish<S: Simd>(
     weights: Option<&[Floats<S>]>,
     inverses: &Subs<S>,
     live: &[Mask<S>; 16],
-    Bounds { lowest, highest, zero, least_rest }: Bounds,
+    bounds: Bounds,
     codes: &mut [Ints<S>],
 ) -> Subs<S> {
     let simd = x[0].simd;
     vectorized!(simd, {
+        let Bounds { lowest, highest, zero, least_rest } = bounds;
         let (subs, mut fits) = (x.len() / len, [Sums::new(simd); 16]);
         for sub in 0..subs {
             let mut sums = Sums::new(simd);
@@ -94,31 +97,28 @@ fn polish<S: Simd>(
             fits[sub] = sums;
         }
 
-        let mut unsettled = (1u32 << subs) - 1;
-        for _ in 0..ROUNDS {
-            let mut changed = 0;
-            // Each step waits for the one before in its sub-block, so the sub-blocks take turns.
-            for place in 0..len {
-                for sub in set_bits(unsettled) {
-                    let (index, old) = (sub * len + place, fits[sub]);
-                    let x = x[index];
-                    let weight = if let Some(weights) = weights { weights[index] } else { x * x };
-                    let level: Floats<S> = (codes[index] - zero).to_float();
-                    let rest =
-                        Sums { cross: old.cross - weight * x * level, square: old.square - weight * level * level };
-                    let moved = (x * rest.square / rest.cross).nearest(lowest, highest);
-                    let mut new = rest;
-                    new.add_weighted(weight, weight * x, moved);
-                    let allowed = rest.cross.simd_gt(0.0) & rest.square.simd_gt(least_rest) & new.square.simd_gt(0.0);
-                    let gains = (new.cross * new.cross * old.square).simd_gt(old.cross * old.cross * new.square);
-                    let moves = live[sub] & allowed & gains & !moved.simd_eq(level);
-                    codes[index] = moves.select((moved + zero as f32).nearest_byte(), codes[index]);
-                    fits[sub].cross = moves.select(new.cross, old.cross);
-                    fits[sub].square = moves.select(new.square, old.square);
-                    changed |= u32::from(moves.any_true()) << sub;
-                }
+        // Each step waits for the one before in its sub-block, so the sub-blocks take turns. One is settled when a
+        // whole round of steps has moved nothing.
+        let (mut unsettled, mut settles_at) = ((1u32 << subs) - 1, [len - 1; 16]);
+        for (step, place) in (0..len).cycle().take(ROUNDS * len).enumerate() {
+            for sub in set_bits(unsettled) {
+                let (index, old) = (sub * len + place, fits[sub]);
+                let x = x[index];
+                let weight = if let Some(weights) = weights { weights[index] } else { x * x };
+                let level: Floats<S> = (codes[index] - zero).to_float();
+                let rest = Sums { cross: old.cross - weight * x * level, square: old.square - weight * level * level };
+                let moved = (x * rest.square / rest.cross).nearest(lowest, highest);
+                let mut new = rest;
+                new.add_weighted(weight, weight * x, moved);
+                let allowed = rest.cross.simd_gt(0.0) & rest.square.simd_gt(least_rest) & new.square.simd_gt(0.0);
+                let gains = (new.cross * new.cross * old.square).simd_gt(old.cross * old.cross * new.square);
+                let moves = live[sub] & allowed & gains & moved.simd_ne(level);
+                codes[index] = moves.select((moved.nearest_byte() + zero) & 0xFF, codes[index]);
+                fits[sub].cross = moves.select(new.cross, old.cross);
+                fits[sub].square = moves.select(new.square, old.square);
+                settles_at[sub] = select_unpredictable(moves.any_true(), step + len, settles_at[sub]);
+                unsettled ^= u32::from(settles_at[sub] == step) << sub;
             }
-            unsettled = changed;
         }
 
         let mut scales = [all(simd, 0.0); 16];
