@@ -11,16 +11,20 @@ files() { git ls-files --cached --others --exclude-standard "$@"; }
 
 python=${PYTHON:-python3}
 need "Rust with rustfmt and clippy" cargo clippy --version
-need "a C compiler (\$CC)" "${CC:-cc}" --version
-need "a C++ compiler (\$CXX)" "${CXX:-c++}" --version
+# shellcheck disable=SC2086 # CC may be "ccache gcc".
+need "a C compiler (\$CC)" ${CC:-cc} --version
+# shellcheck disable=SC2086
+need "a C++ compiler (\$CXX)" ${CXX:-c++} --version
 need "Node.js, for the JavaScript template" node --version
-need "Python 3.11 or later with venv (\$PYTHON)" "$python" -c 'import ensurepip, sys; assert sys.version_info >= (3, 11)'
+need "Python 3.11 to 3.14 with venv (\$PYTHON)" "$python" -c 'import ensurepip, sys; assert (3, 11) <= sys.version_info < (3, 15)'
 
 step "Python tools"
 venv=${CARGO_TARGET_DIR:-$PWD/target}/venv
 "$python" -m venv "$venv"
 # shellcheck disable=SC1091
 . "$venv/bin/activate"
+# A virtual environment has no user folder to install into.
+export PIP_USER=0
 pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt
 
 step "Format"

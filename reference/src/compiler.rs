@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Cmd, Shell};
 
 use crate::source::Source;
-use crate::{cache, require, run};
+use crate::{cache, command_in, require, run};
 
 pub(crate) struct Compiler<'a> {
-    c: String,
-    cpp: String,
     versions: String,
     flags: &'a [&'a str],
     include: Vec<PathBuf>,
@@ -21,11 +19,10 @@ impl<'a> Compiler<'a> {
     /// `include` are folders of the source.
     pub fn new(source: Source, include: &[&str], flags: &'a [&'a str]) -> Result<Self> {
         let shell = Shell::new()?;
-        let (c, cpp) = (shell.var("CC").unwrap_or("cc".into()), shell.var("CXX").unwrap_or("c++".into()));
-        let versions = require(cmd!(shell, "{c} --version"), "a C compiler ($CC)")?
-            + &require(cmd!(shell, "{cpp} --version"), "a C++ compiler ($CXX)")?;
+        let versions = require(command_in(&shell, "CC", "cc").arg("--version"), "a C compiler ($CC)")?
+            + &require(command_in(&shell, "CXX", "c++").arg("--version"), "a C++ compiler ($CXX)")?;
         let include = include.iter().map(|part| source.folder.join(part)).collect();
-        Ok(Self { c, cpp, versions, flags, include, source })
+        Ok(Self { versions, flags, include, source })
     }
 
     /// What its results depend on, beside the files that it is given.
@@ -82,10 +79,14 @@ impl<'a> Compiler<'a> {
     }
 
     fn command<'s>(&self, shell: &'s Shell, file: impl AsRef<Path>) -> Cmd<'s> {
-        let (file, flags) = (file.as_ref(), self.flags);
-        let (program, standard) =
-            if file.extension() == Some("c".as_ref()) { (&self.c, "-std=c11") } else { (&self.cpp, "-std=c++17") };
-        cmd!(shell, "{program} {standard} {flags...} -D_GNU_SOURCE -D_DARWIN_C_SOURCE -fPIC -fvisibility=hidden")
+        let file = file.as_ref();
+        let command = match file.extension() == Some("c".as_ref()) {
+            true => command_in(shell, "CC", "cc").arg("-std=c11"),
+            false => command_in(shell, "CXX", "c++").arg("-std=c++17"),
+        };
+        command
+            .args(self.flags)
+            .args(["-D_GNU_SOURCE", "-D_DARWIN_C_SOURCE", "-fPIC", "-fvisibility=hidden"])
             .args(["-ffunction-sections", "-fdata-sections", "-I."])
             .args(self.include.iter().flat_map(|folder| [Path::new("-I"), folder]))
             .arg(file)

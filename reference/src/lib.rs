@@ -73,6 +73,14 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// The command that a variable such as `$CC` holds, which may have arguments: `ccache gcc`.
+fn command_in<'s>(shell: &'s xshell::Shell, variable: &str, default: &str) -> xshell::Cmd<'s> {
+    let line = shell.var(variable).ok().filter(|line| !line.trim().is_empty()).unwrap_or(default.into());
+    // A path may have spaces too.
+    let words = if shell.path_exists(&line) { vec![&*line] } else { line.split_whitespace().collect() };
+    shell.cmd(words[0]).args(&words[1..])
+}
+
 /// Fails with one plain message if a program that a build needs cannot be run.
 fn require(command: xshell::Cmd, what: &str) -> Result<String> {
     let shown = command.to_string();

@@ -13,6 +13,7 @@ pub static PINS: LazyLock<Pins> = LazyLock::new(|| {
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Pins {
+    pub python: [(u32, u32); 2],
     pub ggml: SourcePin,
     pub gguf_py: Vec<Wheels>,
     /// By the worker's file name.

@@ -73,7 +73,7 @@ pub fn workflows(model: &Path, original: &Path, llama_quantize: &Path) -> Result
     let (model, original) = (model.canonicalize()?, original.canonicalize()?);
     let (shell, ggufcheck, vocabulary) = (crate::shell()?, release_binary()?, vocabulary()?);
     let ((python, packages), ours) = (gguf_py::packages()?, tempfile::tempdir()?);
-    run_quietly(cmd!(shell, "{python} -m pip install --no-deps ./harness/python --target").arg(ours.path()))?;
+    run_quietly(cmd!(shell, "{python} -m pip install --no-user --no-deps ./harness/python --target").arg(ours.path()))?;
     let script = cmd!(shell, "{python} tools/bench/workflows.py --ggufcheck {ggufcheck} --vocabulary {vocabulary}");
     let script =
         script.arg("--model").arg(model).arg("--original").arg(original).arg("--llama-quantize").arg(llama_quantize);

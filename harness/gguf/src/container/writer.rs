@@ -9,7 +9,7 @@ use bstr::{BStr, BString};
 
 use super::table::byte_size;
 use super::{ALIGNMENT_KEY, DEFAULT_ALIGNMENT, Encoder, Encoding, Gguf, Model, Tensor, Value, split};
-use crate::{Cause, Error, LlamaCpp, OutFile, Result, TensorType, WarningKind};
+use crate::{Cause, Error, LlamaCpp, OutFile, Result, TensorType, Warning, WarningKind};
 
 /// About as much of a copied tensor as is in memory at once.
 const PIECE: usize = 2 << 20;
@@ -38,6 +38,7 @@ pub struct Writer<'a> {
     alignment: Option<u64>,
     /// Vocabulary files end with their last value, and so do their copies.
     ends_unpadded: bool,
+    allows_fork_types: bool,
     tensors: Vec<Entry<'a>>,
 }
 
@@ -108,6 +109,12 @@ impl<'a> Writer<'a> {
             self.keys[place] = None;
         }
         self.alignment = self.alignment.filter(|_| key != ALIGNMENT_KEY);
+        self
+    }
+
+    /// Lets tensors have a [fork's type](TensorType::fork), although ggml will then not load the file.
+    pub fn allow_fork_types(&mut self) -> &mut Self {
+        self.allows_fork_types = true;
         self
     }
 
@@ -217,8 +224,14 @@ impl<'a> Writer<'a> {
             header.tensor(name, ne, ty.id(), offset);
             offset.saturating_add(n_bytes.next_multiple_of(alignment))
         });
-        let mut warnings = Gguf::from_prefix(&header.bytes).map_err(Error::without_offset)?.warnings().into_iter();
-        match warnings.find(|it| it.kind.llama_cpp() == LlamaCpp::Refuses && it.kind != WarningKind::UnpaddedHeader) {
+        let warnings = Gguf::from_prefix(&header.bytes).map_err(Error::without_offset)?.warnings();
+        let is_refused = |warning: &Warning| match warning.kind {
+            // The padding is still to come.
+            WarningKind::UnpaddedHeader => false,
+            WarningKind::ForkType => !self.allows_fork_types,
+            kind => kind.llama_cpp() == LlamaCpp::Refuses,
+        };
+        match warnings.into_iter().find(is_refused) {
             Some(warning) => Err(Cause::WouldNotLoad(warning).into()),
             None => Ok(header.bytes),
         }

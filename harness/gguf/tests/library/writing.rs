@@ -85,7 +85,9 @@ fn what_would_not_load_is_refused_before_the_first_byte() {
         refuses(writer.tensor(name, TensorType::I8, ne, &[0]).unwrap(), why);
     }
     for &fork in TensorType::ALL.iter().filter(|ty| ty.fork().is_some()) {
-        refuses(Writer::default().tensor("t", fork, &[256, 0], &[]).unwrap(), "would not load");
+        let mut writer = Writer::default();
+        refuses(writer.tensor("t", fork, &[256, 0], &[]).unwrap(), "a fork's");
+        writer.allow_fork_types().write_to(std::io::sink()).unwrap();
     }
     for (ne, cause) in [([64], "data-size"), ([33], "partial-block"), ([1 << 63], "size-overflow")] {
         assert_eq!(Writer::default().tensor("t", TensorType::Q4_0, &ne, &[0; 18]).unwrap_err().cause().name(), cause);
