@@ -4,19 +4,23 @@
 
 mod corpus;
 mod decode;
+mod encode;
 mod error;
 mod model;
 mod pool;
 mod value;
+mod write;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
     use crate::{
         corpus::{run_corpus, trials},
-        decode::{decode, types},
+        decode::{decode, swap, types},
+        encode::{can_quantize, quantize},
         error::GgufError,
         model::Model,
+        write::write,
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

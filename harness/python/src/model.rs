@@ -1,30 +1,30 @@
 //! An open model.
 
-use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use gguf_exact::Tensor;
+use gguf_exact::{Gguf, Tensor};
 use ggufcheck_analysis::inspect::Entry;
 use ggufcheck_analysis::{open, validate};
 use numpy::ndarray::ArrayView1;
-use numpy::{PyArray1, PyArrayMethods};
+use numpy::PyArray1;
 use pyo3::exceptions::PyIndexError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::error::exception;
 use crate::pool::beside;
-use crate::value::{Plain, text};
+use crate::value::{Plain, text, type_name};
 
 /// A shard, and an index in its table.
-type Place = (usize, usize);
+pub type Place = (usize, usize);
 /// A tensor's name, `ne`, type, offset, size and place.
 type Row<'py> = (Bound<'py, PyString>, Vec<u64>, String, u64, Option<u64>, Place);
 
 #[pyclass(frozen, module = "gguf_exact._native")]
-pub struct Model(gguf_exact::Model);
+pub struct Model(pub gguf_exact::Model);
 
 #[pymethods]
 impl Model {
@@ -41,8 +41,8 @@ impl Model {
         self.0.shards()[0].data_offset()
     }
 
-    fn keys<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyString>>> {
-        self.0.metadata().map(|(key, _)| text(py, key)).collect()
+    fn key_types<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyString>, String)>> {
+        self.0.metadata().map(|(key, value)| Ok((text(py, key)?, type_name(value)))).collect()
     }
 
     fn value(&self, index: usize) -> PyResult<Plain<'_>> {
@@ -60,20 +60,25 @@ impl Model {
         Ok(rows)
     }
 
-    fn data<'py>(this: &Bound<'py, Self>, place: Place) -> PyResult<Bound<'py, PyArray1<u8>>> {
-        Self::lend(this, place, |tensor| tensor.data().map(Cow::Borrowed))
+    #[expect(unsafe_code)]
+    fn data<'py>(this: &Bound<'py, Self>, place: Place) -> PyResult<(Bound<'py, PyArray1<u8>>, bool)> {
+        let tensor = this.get().tensor(place)?;
+        let mapped = ArrayView1::from(tensor.data().map_err(exception)?);
+        // SAFETY: the bytes are in a map that `this` owns and never changes, and the array holds on to `this`.
+        let array = unsafe { PyArray1::borrow_from_array(&mapped, this.clone().into_any()) };
+        // numpy refuses to undo this, because the array's base is no writable buffer. `make_nonwriteable` would take
+        // a write borrow, which fails while another thread reads the same bytes.
+        array.call_method1(intern!(this.py(), "setflags"), (false,))?;
+        Ok((array, tensor.file().encoding().big_endian))
     }
 
-    fn blocks<'py>(this: &Bound<'py, Self>, place: Place, start: u64, stop: u64) -> PyResult<Bound<'py, PyArray1<u8>>> {
-        Self::lend(this, place, |tensor| tensor.blocks(start..stop))
+    fn check_decodable(&self, place: Place) -> PyResult<()> {
+        self.tensor(place)?.blocks(0..0).map(drop).map_err(exception)
     }
 
     fn warnings(&self, py: Python) -> Vec<String> {
-        let found = py.detach(|| Vec::from_iter(self.0.shards().iter().map(|shard| shard.warnings())));
-        let in_shard = |(path, warnings): (&Path, Vec<_>)| {
-            Vec::from_iter(warnings.iter().map(|warning| format!("{}: {warning}", path.display())))
-        };
-        self.paths().into_iter().zip(found).flat_map(in_shard).collect()
+        let located = |(shard, warning): (&Gguf, _)| Some(format!("{}: {warning}", shard.path()?.display()));
+        py.detach(|| self.0.warnings().filter_map(located).collect())
     }
 
     fn check(&self, py: Python) -> PyResult<String> {
@@ -91,24 +96,8 @@ impl Model {
 }
 
 impl Model {
-    /// Some bytes of a tensor as a read-only array, which keeps the file mapped.
-    #[expect(unsafe_code)]
-    fn lend<'py>(
-        this: &Bound<'py, Self>,
-        (shard, index): Place,
-        bytes: impl for<'a> FnOnce(Tensor<'a>) -> gguf_exact::Result<Cow<'a, [u8]>> + Send,
-    ) -> PyResult<Bound<'py, PyArray1<u8>>> {
-        let tensor = this.get().0.shards().get(shard).and_then(|file| file.tensor_at(index));
-        let tensor = tensor.ok_or_else(|| PyIndexError::new_err((shard, index)))?;
-        let array = match this.py().detach(|| bytes(tensor)).map_err(exception)? {
-            Cow::Owned(swapped) => PyArray1::from_vec(this.py(), swapped),
-            // SAFETY: the bytes are in a map that `this` owns and never changes, and the array holds on to `this`.
-            Cow::Borrowed(mapped) => unsafe {
-                PyArray1::borrow_from_array(&ArrayView1::from(mapped), this.clone().into_any())
-            },
-        };
-        // numpy refuses to undo this, because the array's base is no writable buffer.
-        array.try_readwrite()?.make_nonwriteable();
-        Ok(array)
+    pub fn tensor(&self, (shard, index): Place) -> PyResult<Tensor<'_>> {
+        let tensor = self.0.shards().get(shard).and_then(|file| file.tensor_at(index));
+        tensor.ok_or_else(|| PyIndexError::new_err((shard, index)))
     }
 }

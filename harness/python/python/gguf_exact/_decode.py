@@ -13,6 +13,24 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float16))
 _HUGE_PAGE = 2 << 20
 
 
+class BigEndianBlocks(np.ndarray[Any, np.dtype[np.uint8]]):
+    """Bytes from a big-endian file. A dtype cannot say that of blocks, so this class does, in views and copies too."""
+
+
+def little_endian(ty: TensorType, data: NDArray[Any]) -> NDArray[Any]:
+    """The same rows, contiguous and in ggml's byte order."""
+    if not data.dtype.isnative:
+        return np.ascontiguousarray(data, data.dtype.newbyteorder())
+    marked: object = data
+    while isinstance(marked, np.ndarray) and not isinstance(marked, BigEndianBlocks):
+        marked = marked.base
+    if data.dtype != np.uint8 or not isinstance(marked, BigEndianBlocks):
+        return np.ascontiguousarray(data)
+    swapped = np.array(data, order="C")
+    _native.swap(ty.id, swapped.ravel())
+    return swapped
+
+
 def dequantize(
     data: NDArray[Any] | bytes | bytearray | memoryview,
     qtype: QType,
@@ -26,13 +44,7 @@ def dequantize(
     """
     ty = find_type(qtype)
     array = data if isinstance(data, np.ndarray) else np.asarray(memoryview(data))
-    rows = np.ascontiguousarray(array, None if array.dtype.isnative else array.dtype.newbyteorder())
-    row_bytes = rows.shape[-1] * rows.itemsize
-    n_blocks, rest = divmod(row_bytes, ty.block_bytes)
-    if rest:
-        raise ValueError(f"a row of {row_bytes} bytes is not a whole number of {ty.name} blocks of {ty.block_bytes}")
-    row_len = n_blocks * ty.block_len
-    shape = () if array.ndim == 0 and row_len == 1 else (*rows.shape[:-1], row_len)
+    shape, rows = ty.shape_of(array), little_endian(ty, array)
     if dtype is None and out is None and (ty.block_len, ty.block_bytes) == (1, ty.dtype.itemsize):
         return rows.view(ty.dtype).reshape(shape)
     return decode(ty, rows.ravel().view(np.uint8), shape, dtype, out)

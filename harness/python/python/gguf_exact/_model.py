@@ -1,81 +1,79 @@
-"""An open model and its metadata."""
+"""An open model."""
 
 import json
 import os
-from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from . import _native
+from . import _html
+from ._files import Files
+from ._metadata import Metadata
 from ._report import Problem, Report
 from ._tensor import Tensors
 
-
-class Metadata(Mapping[str, Any]):
-    """The keys in file order. A value becomes an int, float, bool, str or list when it is first asked for."""
-
-    def __init__(self, model: _native.Model) -> None:
-        self._model = model
-        self._indices = {key: index for index, key in enumerate(model.keys())}
-        self._converted: dict[str, Any] = {}
-
-    def __getitem__(self, key: str) -> Any:
-        if key not in self._converted:
-            self._converted[key] = self._model.value(self._indices[key])
-        return self._converted[key]
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._indices
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._indices)
-
-    def __len__(self) -> int:
-        return len(self._indices)
-
-    def __repr__(self) -> str:
-        return f"<Metadata: {list(self)}>"
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class Model:
     """A GGUF file, or all shards of a split model. `read` opens one."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._model = _native.Model(path)
+        self._files = Files(path)
 
     @cached_property
     def metadata(self) -> Metadata:
         """The keys and their values, which the first shard holds."""
-        return Metadata(self._model)
+        return Metadata(self._files)
 
     @cached_property
     def tensors(self) -> Tensors:
         """The tensors, in order and by name."""
-        return Tensors(self._model)
+        return Tensors(self._files)
 
     @property
     def paths(self) -> list[Path]:
         """The shards in order, or the one file."""
-        return self._model.paths()
+        return list(self._files.paths)
 
     @property
     def data_offset(self) -> int:
         """Where the tensor data starts in the first of `paths`."""
-        return self._model.data_offset()
+        return self._files.native.data_offset()
 
     @cached_property
     def warnings(self) -> list[str]:
         """What is odd about the headers, and whether ggml or gguf-py refuses it."""
-        return self._model.warnings()
+        return self._files.native.warnings()
 
     def check(self) -> Report:
         """Runs the checks of `ggufcheck validate`, which read all the data."""
-        report = json.loads(self._model.check())
+        report = json.loads(self._files.native.check())
         return Report(**report | {"problems": [Problem(**problem) for problem in report["problems"]]})
 
+    def close(self) -> None:
+        """Unmaps the files, as soon as no `raw` view of them is left. `with` does this too."""
+        self._files.close()
+
+    def __enter__(self) -> "Self":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def __repr__(self) -> str:
-        return f"<Model {str(self.paths[0])!r}>"
+        if self._files.closed:
+            return f"<Model {str(self.paths[0])!r}, closed>"
+        architecture = self.metadata.get("general.architecture")
+        return f"<Model {str(self.paths[0])!r}: architecture {architecture!r}, {self.tensors._summary()}>"
+
+    def _repr_html_(self) -> str:
+        tables: dict[str, Metadata | Tensors] = {}
+        if not self._files.closed:
+            tables = {"Metadata": self.metadata, "Tensors": self.tensors}
+        folds = (f"<details><summary>{name}</summary>{table._repr_html_()}</details>" for name, table in tables.items())
+        return f"<p>{_html.text(repr(self)[1:-1])}</p>{''.join(folds)}"
 
 
 def read(path: str | os.PathLike[str]) -> Model:

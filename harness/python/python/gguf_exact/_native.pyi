@@ -3,13 +3,11 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
-
-__all__ = ["VERSION", "GgufError", "Model", "decode", "run_corpus", "trials", "types"]
 
 VERSION: str
 
@@ -21,27 +19,55 @@ class Model:
     def __new__(cls, path: str | os.PathLike[str]) -> Self: ...
     def paths(self) -> list[Path]: ...
     def data_offset(self) -> int: ...
-    def keys(self) -> list[str]: ...
+    def key_types(self) -> list[tuple[str, str]]:
+        """Each key and its type."""
+
     def value(self, index: int) -> Any:
         """The value of the key at this index."""
 
     def table(self) -> list[tuple[str, list[int], str, int, int | None, tuple[int, int]]]:
         """Each tensor's name, `ne`, type, offset, size and place."""
 
-    def data(self, place: tuple[int, int]) -> NDArray[np.uint8]:
-        """A tensor's bytes as stored."""
+    def data(self, place: tuple[int, int]) -> tuple[NDArray[np.uint8], bool]:
+        """A tensor's bytes as stored, and whether they are big-endian."""
 
-    def blocks(self, place: tuple[int, int], start: int, stop: int) -> NDArray[np.uint8]:
-        """The little-endian blocks of a range of a tensor's values."""
-
+    def check_decodable(self, place: tuple[int, int]) -> None: ...
     def warnings(self) -> list[str]: ...
     def check(self) -> str:
         """What `ggufcheck validate --json` prints."""
 
-def types() -> list[tuple[str, int, int, int, str]]:
-    """Each type's name, id, values and bytes in a block, and the dtype that holds its values without loss."""
+def types() -> list[tuple[str, int, int, int, str, int]]:
+    """Each type's name, id, values and bytes in a block, the dtype that loses nothing, and a row header's bytes."""
+
+def swap(type_id: int, blocks: NDArray[np.uint8]) -> None:
+    """Changes the byte order, in place."""
+
+#: A tensor of an open model.
+Copied: TypeAlias = tuple[Model, tuple[int, int]]
+#: A type id, `ne`, and a function that gives the bytes.
+Made: TypeAlias = tuple[int, list[int], Callable[[], NDArray[np.uint8]]]
+
+def write(
+    path: str | os.PathLike[str],
+    source: Model | None,
+    removed: Sequence[str],
+    changes: Sequence[tuple[str, str, Any]],
+    tensors: Sequence[tuple[str, Copied | Made]],
+    allow_fork_types: bool,
+) -> None:
+    """Writes the keys of `source` but for those `removed`, and with each change: a key, its type and its value."""
 
 def decode(type_id: int, blocks: NDArray[np.uint8], out: NDArray[np.float32] | NDArray[np.float16]) -> None: ...
+def can_quantize(type_id: int) -> bool: ...
+def quantize(
+    type_id: int,
+    values: NDArray[np.float32],
+    columns: int,
+    importance: NDArray[np.float32] | None,
+    out: NDArray[np.uint8],
+) -> None:
+    """`importance` has `columns` numbers for each of the equal parts that `values` is then cut into."""
+
 def trials(type_ids: Sequence[int]) -> list[tuple[str, str]]:
     """The name and type of each trial of these types' values."""
 

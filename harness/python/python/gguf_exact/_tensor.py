@@ -1,22 +1,27 @@
 """The tensors of an open model."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _native
-from ._decode import decode
+from . import _html
+from ._decode import BigEndianBlocks, decode, little_endian
+from ._files import Files
+from ._index import narrow
 from ._types import TYPES
+
+_Default = TypeVar("_Default")
 
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    """One tensor. It keeps its file mapped."""
+    """One tensor. It keeps its file mapped, and indexing it decodes only the part that is picked."""
 
     name: str
     #: In numpy's order, with the row length last: the reverse of ggml's `ne`.
@@ -29,15 +34,16 @@ class Tensor:
     n_bytes: int | None
     #: The file or shard that holds it.
     path: Path = field(repr=False)
-    _model: _native.Model = field(repr=False)
+    _files: Files = field(repr=False)
     _place: tuple[int, int] = field(repr=False)
 
     @property
     def raw(self) -> NDArray[np.uint8]:
         """A read-only view of the bytes as stored, with a row's bytes along the last axis."""
-        data, ty = self._model.data(self._place), TYPES[self.type]
+        data, is_big_endian = self._files.native.data(self._place)
         *outer, row_len = self.shape or (1,)
-        return data.reshape(*outer, row_len // ty.block_len * ty.block_bytes)
+        data = data.reshape(*outer, TYPES[self.type].row_bytes(row_len))
+        return data.view(BigEndianBlocks) if is_big_endian else data
 
     def array(
         self, rows: slice | range | None = None, *, dtype: DTypeLike | None = None, out: NDArray[Any] | None = None
@@ -49,8 +55,39 @@ class Tensor:
         """
         *outer, row_len = self.shape or (1,)
         picked = _pick(rows, math.prod(outer))
-        blocks = self._model.blocks(self._place, picked.start * row_len, picked.stop * row_len)
-        return decode(TYPES[self.type], blocks, self.shape if rows is None else (len(picked), row_len), dtype, out)
+        raw = self._decodable()
+        raw = raw.reshape(math.prod(outer), raw.shape[-1])[picked.start : picked.stop]
+        return self._decode(raw, self.shape if rows is None else (len(picked), row_len), dtype, out)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not self.shape:
+            return self.array()[index]
+        raw = self._decodable()
+        raw, rest = narrow(TYPES[self.type], raw, self.shape, index)
+        return self._decode(raw, TYPES[self.type].shape_of(raw), None, None)[rest]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a tensor's values are decoded into new memory; `raw` is the view of its bytes")
+        return np.asarray(self.array(), dtype)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a tensor of no dimensions has no length")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _decodable(self) -> NDArray[np.uint8]:
+        self._files.native.check_decodable(self._place)
+        return self.raw
+
+    def _decode(
+        self, raw: NDArray[np.uint8], shape: tuple[int, ...], dtype: DTypeLike | None, out: NDArray[Any] | None
+    ) -> NDArray[Any]:
+        ty = TYPES[self.type]
+        return decode(ty, little_endian(ty, raw).ravel(), shape, dtype, out)
 
 
 def _pick(rows: slice | range | None, n_rows: int) -> range:
@@ -70,13 +107,20 @@ def _pick(rows: slice | range | None, n_rows: int) -> range:
 class Tensors:
     """The tensors of all shards in file order. Indexing and `in` also take a name."""
 
-    def __init__(self, model: _native.Model) -> None:
-        paths = model.paths()
+    def __init__(self, files: Files) -> None:
         self._in_order = [
-            Tensor(name, tuple(reversed(ne)), ty, offset, n_bytes, paths[place[0]], model, place)
-            for name, ne, ty, offset, n_bytes, place in model.table()
+            Tensor(name, tuple(reversed(ne)), ty, offset, n_bytes, files.paths[place[0]], files, place)
+            for name, ne, ty, offset, n_bytes, place in files.native.table()
         ]
         self._by_name = {tensor.name: tensor for tensor in self._in_order}
+
+    @overload
+    def get(self, name: str) -> Tensor | None: ...
+    @overload
+    def get(self, name: str, default: _Default) -> Tensor | _Default: ...
+    def get(self, name: str, default: object = None) -> object:
+        """The tensor of this name, or else `default`."""
+        return self._by_name.get(name, default)
 
     @overload
     def __getitem__(self, key: int | str) -> Tensor: ...
@@ -95,4 +139,12 @@ class Tensors:
         return len(self._in_order)
 
     def __repr__(self) -> str:
-        return f"<Tensors: {len(self)}>"
+        return f"<Tensors: {self._summary()}>"
+
+    def _repr_html_(self) -> str:
+        heading = ("Tensor", "Type", "Shape", "Bytes")
+        return _html.table(heading, self._in_order, lambda it: (it.name, it.type, it.shape, it.n_bytes))
+
+    def _summary(self) -> str:
+        types = ", ".join(f"{count} {ty}" for ty, count in Counter(tensor.type for tensor in self).most_common())
+        return f"{sum(math.prod(tensor.shape) for tensor in self):,} values in {types or 'no'} tensors"

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _native
 
@@ -24,13 +25,29 @@ class TensorType:
     block_bytes: int
     #: What holds its values without loss: float32, except for the integer types and F64.
     dtype: np.dtype[Any]
+    #: Bytes in front of each row's blocks. None of ggml's own types has any.
+    row_header_bytes: int = 0
+
+    def row_bytes(self, columns: int) -> int:
+        """Bytes in a row of this many values."""
+        return self.row_header_bytes + columns // self.block_len * self.block_bytes
+
+    def shape_of(self, data: NDArray[Any]) -> tuple[int, ...]:
+        """The shape of the values in an array whose last axis holds a row's data."""
+        *outer, items = data.shape or (1,)
+        n_blocks, rest = divmod(items * data.itemsize - self.row_header_bytes, self.block_bytes)
+        if rest or n_blocks < 0:
+            whole = f"a whole number of {self.name} blocks of {self.block_bytes}"
+            raise ValueError(f"a row of {items * data.itemsize} bytes is not {whole}")
+        columns = n_blocks * self.block_len
+        return () if data.ndim == 0 and columns == 1 else (*outer, columns)
 
 
 #: Every type, by name.
 TYPES: Mapping[str, TensorType] = MappingProxyType(
     {
-        name: TensorType(name, type_id, block_len, block_bytes, np.dtype(dtype))
-        for name, type_id, block_len, block_bytes, dtype in _native.types()
+        name: TensorType(name, type_id, block_len, block_bytes, np.dtype(dtype), row_header_bytes)
+        for name, type_id, block_len, block_bytes, dtype, row_header_bytes in _native.types()
     }
 )
 _BY_ID = {ty.id: ty for ty in TYPES.values()}

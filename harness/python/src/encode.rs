@@ -1,0 +1,40 @@
+//! From floats to blocks.
+
+use gguf_exact::quantize_parallel;
+use numpy::{PyReadonlyArray1, PyReadwriteArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::decode::type_of;
+
+#[pyfunction]
+pub fn can_quantize(type_id: u32) -> PyResult<bool> {
+    Ok(type_of(type_id)?.can_quantize())
+}
+
+#[pyfunction]
+pub fn quantize(
+    py: Python,
+    type_id: u32,
+    values: PyReadonlyArray1<f32>,
+    columns: usize,
+    importance: Option<PyReadonlyArray1<f32>>,
+    mut out: PyReadwriteArray1<u8>,
+) -> PyResult<()> {
+    let (ty, values, out) = (type_of(type_id)?, values.as_slice()?, out.as_slice_mut()?);
+    let importance = importance.as_ref().map(|importance| importance.as_slice()).transpose()?;
+    let matrices = importance.map_or(1, |importance| importance.len() / columns);
+    let parts = values.chunks(values.len() / matrices).zip(out.chunks_mut(out.len() / matrices));
+    py.detach(|| {
+        parts.enumerate().try_for_each(|(matrix, (values, out))| {
+            let importance = importance.map(|importance| &importance[matrix * columns..][..columns]);
+            quantize_parallel(ty, values, columns, importance, out).map_err(|error| {
+                PyValueError::new_err(if matrices > 1 {
+                    format!("matrix {matrix}: {error}")
+                } else {
+                    error.to_string()
+                })
+            })
+        })
+    })
+}
