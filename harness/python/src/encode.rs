@@ -1,11 +1,17 @@
 //! From floats to blocks.
 
+use std::path::PathBuf;
+
 use gguf_exact::quantize_parallel;
-use numpy::{PyReadonlyArray1, PyReadwriteArray1};
+use ggufcheck_analysis::Imatrix;
+use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 use crate::decode::type_of;
+use crate::error::exception;
+use crate::value::text;
 
 #[pyfunction]
 pub fn can_quantize(type_id: u32) -> PyResult<bool> {
@@ -37,4 +43,12 @@ pub fn quantize(
             })
         })
     })
+}
+
+type Importances<'py> = (Bound<'py, PyString>, Bound<'py, PyArray1<f32>>);
+
+#[pyfunction]
+pub fn read_imatrix(py: Python<'_>, path: PathBuf) -> PyResult<Vec<Importances<'_>>> {
+    let imatrix = py.detach(|| Imatrix::open(path)).map_err(exception)?;
+    imatrix.iter().map(|(name, values)| Ok((text(py, name)?, PyArray1::from_slice(py, values)))).collect()
 }

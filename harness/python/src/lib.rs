@@ -2,6 +2,7 @@
 //!
 //! `python/gguf_exact/_native.pyi` documents each of them. Arrays are flat here, and get their shapes there.
 
+mod command;
 mod corpus;
 mod decode;
 mod encode;
@@ -15,9 +16,10 @@ mod write;
 mod _native {
     #[pymodule_export]
     use crate::{
+        command::command,
         corpus::{run_corpus, trials},
         decode::{decode, swap, types},
-        encode::{can_quantize, quantize},
+        encode::{can_quantize, quantize, read_imatrix},
         error::GgufError,
         model::Model,
         write::write,

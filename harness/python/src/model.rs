@@ -6,9 +6,9 @@ use std::sync::mpsc;
 
 use gguf_exact::{Gguf, Tensor};
 use ggufcheck_analysis::inspect::Entry;
-use ggufcheck_analysis::{open, validate};
-use numpy::ndarray::ArrayView1;
+use ggufcheck_analysis::{Weights, open, validate};
 use numpy::PyArray1;
+use numpy::ndarray::ArrayView1;
 use pyo3::exceptions::PyIndexError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -74,6 +74,12 @@ impl Model {
 
     fn check_decodable(&self, place: Place) -> PyResult<()> {
         self.tensor(place)?.blocks(0..0).map(drop).map_err(exception)
+    }
+
+    fn weights<'py>(&self, py: Python<'py>, place: Place) -> PyResult<(Vec<u64>, Option<Bound<'py, PyArray1<f32>>>)> {
+        let weights = Weights::of(&self.0, self.tensor(place)?);
+        let scaled = py.detach(|| weights.scale.map(|_| weights.to_vec()).transpose()).map_err(exception)?;
+        Ok((weights.ne, scaled.map(|values| PyArray1::from_vec(py, values))))
     }
 
     fn warnings(&self, py: Python) -> Vec<String> {

@@ -1,6 +1,7 @@
 """The corpus, and the comparison that all tests use."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,14 @@ def file_of(case: str) -> Path:
 
 
 def stories() -> Path:
-    path = Path(os.environ.get("GGUFCHECK_MODELS", "")) / "stories260K.gguf"
-    if not path.is_file():
-        pytest.skip("stories260K.gguf is not in the folder that GGUFCHECK_MODELS names")
-    return path.resolve()
+    """Where `ggufcheck test` looks for it: in GGUFCHECK_MODELS, and then in the cache that it downloads to."""
+    linux = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    usual = {"darwin": "~/Library/Caches", "win32": "~/AppData/Local"}.get(sys.platform, linux)
+    cache = Path(os.environ.get("GGUFCHECK_CACHE") or Path(usual, "ggufcheck").expanduser())
+    for folder in (Path(os.environ.get("GGUFCHECK_MODELS", "")), *cache.glob("model-*")):
+        if (path := folder / "stories260K.gguf").is_file():
+            return path.resolve()
+    pytest.skip("stories260K.gguf is not in GGUFCHECK_MODELS or the cache; `ggufcheck test` downloads it")
 
 
 def bits(values: NDArray[Any]) -> bytes:

@@ -1,10 +1,13 @@
 """What a Python programmer tries first: threads, processes, indexing, `with` and notebooks."""
 
+import json
 import multiprocessing
 import os
 import pickle
 import shutil
+import subprocess
 import sys
+import sysconfig
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -115,7 +118,7 @@ def test_big_endian_bytes_stay_marked(tmp_path, kind):
     for swapped, plain in zip(big.tensors, little.tensors, strict=True):
         raw = swapped.raw
         assert raw.tobytes() == stored[swapped.offset :][: swapped.n_bytes]
-        for same in (raw, raw.copy(), np.asarray(raw), pickle.loads(pickle.dumps(raw))):
+        for same in (raw, raw.copy(), np.asarray(raw), np.ascontiguousarray(raw[:]), pickle.loads(pickle.dumps(raw))):
             assert_same(gguf_exact.dequantize(same, swapped.type), plain.array())
         assert_same(gguf_exact.dequantize(raw[1], swapped.type), plain[1])
         assert_same(swapped[1, 1:], plain[1, 1:])
@@ -152,3 +155,21 @@ def test_a_model_shows_what_it_is_and_text_stays_text():
     page = model._repr_html_()
     assert "<script>" not in page and "<b>" not in page and "&lt;b&gt;" in page and "(3, 5)" in page
     assert "caf" in gguf_exact.read(file_of("disputed/name-invalid-utf8"))._repr_html_().encode().decode()
+
+
+def test_weights_have_their_scale_and_their_shape(tmp_path):
+    stored, scales = np.arange(24, dtype=np.float32).reshape(2, 3, 4), np.float32([0.5, 3])
+    tensors = {"blk.0.ffn_up_exps.weight": stored, "blk.0.ffn_up_exps.scale": scales, "w": stored}
+    gguf_exact.write(tmp_path / "m.gguf", {"comfy.gguf.orig_shape.w": np.int32([6, 4])}, tensors)
+    scaled, _, reshaped = gguf_exact.read(tmp_path / "m.gguf").tensors
+    assert_same(scaled.weights(), stored * scales[:, None, None])
+    assert_same(scaled.array(), stored)
+    assert_same(reshaped.weights(), stored.reshape(6, 4))
+
+
+@pytest.mark.parametrize(("case", "status"), [("accept/plain", 0), ("reject/ends-in-data", 1), ("absent", 2)])
+def test_the_command_is_installed(case, status):
+    program = shutil.which("ggufcheck", path=sysconfig.get_path("scripts"))
+    ran = subprocess.run([program, "validate", "--json", file_of(case)], capture_output=True, check=False)
+    assert ran.returncode == status
+    assert b"absent.gguf" in ran.stderr if status == 2 else json.loads(ran.stdout)["sound"] == (status == 0)

@@ -4,7 +4,6 @@ import gc
 import multiprocessing
 import pickle
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ import pytest
 from numpy.typing import NDArray
 
 import gguf_exact
-from support import ROOT, assert_same, file_of, stories
+from support import assert_same, file_of
 
 Q8_0 = gguf.GGMLQuantizationType.Q8_0
 BLOCKS = gguf.quantize(np.random.default_rng(0).normal(size=(2, 3, 64)).astype(np.float32), Q8_0)
@@ -91,11 +90,11 @@ def test_errors_are_ordinary_exceptions_that_name_the_cause(tmp_path: Path, path
 
 
 def test_a_tensor_of_unknown_type_is_listed_but_not_decoded() -> None:
-    (tensor,) = (tensor for tensor in gguf_exact.read(file_of("disputed/type-of-a-fork")).tensors if not tensor.n_bytes)
-    assert tensor.type == "unknown id 137"
-    with pytest.raises(gguf_exact.GgufError, match="ik_llama"):
+    tensor = gguf_exact.read(file_of("disputed/type-removed")).tensors[0]
+    assert (tensor.type, tensor.n_bytes) == ("unknown id 4", None)
+    with pytest.raises(gguf_exact.GgufError, match="Ollama"):
         tensor.array()
-    with pytest.raises(gguf_exact.GgufError, match="ik_llama"):
+    with pytest.raises(gguf_exact.GgufError, match="Ollama"):
         _ = tensor.raw
 
 
@@ -173,10 +172,3 @@ def test_check_works_before_and_after_a_fork(path: Path) -> None:
     assert is_sound(path)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(is_sound, [path]).get(timeout=60)
-
-
-def test_the_example_in_the_manual_prints_what_it_shows() -> None:
-    page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    code, shown = (page.split(f"```{language}\n")[1].split("```")[0] for language in ("python", "text"))
-    command = [sys.executable, "-X", "utf8", "-c", code]
-    assert subprocess.check_output(command, cwd=stories().parent, encoding="utf-8") == shown

@@ -4,8 +4,8 @@ import gguf
 import numpy as np
 import pytest
 
-from gguf_exact import TYPES, quantize
-from support import ROOT, assert_same
+from gguf_exact import TYPES, GgufError, quantize, read_imatrix, write
+from support import ROOT, assert_same, file_of
 
 VALUES = np.random.default_rng(0).normal(size=(2, 3, 512)).astype(np.float32)
 IMPORTANCE = np.random.default_rng(1).random((2, 512), np.float32) ** 4
@@ -61,3 +61,15 @@ def spoilt(place):
 def test_bad_input_is_named(arguments, error, words):
     with pytest.raises(error, match=words):
         quantize(*arguments)
+
+
+def test_an_imatrix_gives_each_experts_mean_squares(tmp_path):
+    sums, counts = IMPORTANCE * np.float32([[4], [0]]), np.float32([[4], [0]])
+    write(tmp_path / "imatrix.gguf", {"general.type": "imatrix"}, {"w.in_sum2": sums, "w.counts": counts})
+    (name, importance), *others = read_imatrix(tmp_path / "imatrix.gguf").items()
+    assert (name, others) == ("w", [])
+    assert_same(importance, np.concatenate([IMPORTANCE[0], np.ones(512, np.float32)]))
+    with pytest.raises(GgufError, match="not a usable imatrix"):
+        read_imatrix(file_of("accept/plain"))
+    with pytest.raises(FileNotFoundError):
+        read_imatrix(tmp_path / "absent")

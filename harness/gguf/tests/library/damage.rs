@@ -127,7 +127,7 @@ fn an_error_about_an_id_that_others_use_says_who() {
 fn a_forks_tensor_has_a_name_and_a_size_that_the_layout_is_checked_by() {
     // IQ2_KS: each of the 32 rows has an f16 and then two blocks of 70 bytes.
     let file = |n_bytes, then: Option<u64>| {
-        let mut writer = Writer::default();
+        let mut writer = RawWriter::default();
         writer.raw_tensor("t", 145, &[512, 32], None, vec![1; n_bytes]);
         then.iter().for_each(|&offset| _ = writer.raw_tensor("next", 0, &[8], Some(offset), vec![1; 32]));
         Gguf::from_bytes(writer.to_bytes())

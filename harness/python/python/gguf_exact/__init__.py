@@ -6,7 +6,7 @@
 
 from . import testing
 from ._decode import dequantize
-from ._encode import quantize
+from ._encode import quantize, read_imatrix
 from ._metadata import Metadata, MutableMetadata
 from ._model import Model, read
 from ._native import VERSION, GgufError
@@ -31,6 +31,7 @@ __all__ = [
     "dequantize",
     "quantize",
     "read",
+    "read_imatrix",
     "testing",
     "write",
 ]

@@ -1,6 +1,7 @@
 """Numpy arrays of values as blocks."""
 
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,11 @@ def quantize(data: ArrayLike, qtype: QType, importance: ArrayLike | None = None)
     if out.size:
         _native.quantize(ty.id, values.ravel(), columns, weights, out.ravel())
     return out.view(_KEPT_AS_FLOATS[ty.name]).reshape(values.shape) if ty.name in _KEPT_AS_FLOATS else out
+
+
+def read_imatrix(path: str | os.PathLike[str]) -> dict[str, NDArray[np.float32]]:
+    """Each tensor's importances, as `llama-quantize` takes them from a file of `llama-imatrix` in either format."""
+    return dict(_native.read_imatrix(path))
 
 
 def _floats(data: ArrayLike) -> NDArray[np.float32]:

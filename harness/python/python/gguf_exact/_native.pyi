@@ -32,6 +32,9 @@ class Model:
         """A tensor's bytes as stored, and whether they are big-endian."""
 
     def check_decodable(self, place: tuple[int, int]) -> None: ...
+    def weights(self, place: tuple[int, int]) -> tuple[list[int], NDArray[np.float32] | None]:
+        """A tensor's `ne` from before conversion and, if it has a separate scale, its values times that."""
+
     def warnings(self) -> list[str]: ...
     def check(self) -> str:
         """What `ggufcheck validate --json` prints."""
@@ -67,6 +70,10 @@ def quantize(
     out: NDArray[np.uint8],
 ) -> None:
     """`importance` has `columns` numbers for each of the equal parts that `values` is then cut into."""
+
+def read_imatrix(path: str | os.PathLike[str]) -> list[tuple[str, NDArray[np.float32]]]: ...
+def command(arguments: Sequence[str]) -> int:
+    """Runs `ggufcheck`, and gives its exit status."""
 
 def trials(type_ids: Sequence[int]) -> list[tuple[str, str]]:
     """The name and type of each trial of these types' values."""

@@ -1,6 +1,6 @@
 """What `Model.check` finds. The fields are those of `ggufcheck validate --json`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -19,6 +19,7 @@ class Problem:
     block: int | None
     #: How many places have it. The other fields give one of them.
     count: int
+    key: str | None = None
 
     def __str__(self) -> str:
         return f"{self.severity}: {self.message}"
@@ -36,6 +37,12 @@ class Report:
     tensors_checked: int
     #: Errors, then warnings.
     problems: list[Problem]
+    #: The file, or the first shard.
+    file: str = field(default="", compare=False)
+    #: What it is for, such as "model" or "vocabulary".
+    kind: str | None = field(default=None, compare=False)
+    #: What llama.cpp's loader will make of it, if it is a whole model.
+    llama_cpp: Literal["no-fault-found", "may-refuse", "refuses"] | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.sound

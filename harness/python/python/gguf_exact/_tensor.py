@@ -42,8 +42,9 @@ class Tensor:
         """A read-only view of the bytes as stored, with a row's bytes along the last axis."""
         data, is_big_endian = self._files.native.data(self._place)
         *outer, row_len = self.shape or (1,)
-        data = data.reshape(*outer, TYPES[self.type].row_bytes(row_len))
-        return data.view(BigEndianBlocks) if is_big_endian else data
+        # Reshaped after it is marked, so that `np.asarray` of it has a marked base.
+        data = data.view(BigEndianBlocks) if is_big_endian else data
+        return data.reshape(*outer, TYPES[self.type].row_bytes(row_len))
 
     def array(
         self, rows: slice | range | None = None, *, dtype: DTypeLike | None = None, out: NDArray[Any] | None = None
@@ -58,6 +59,15 @@ class Tensor:
         raw = self._decodable()
         raw = raw.reshape(math.prod(outer), raw.shape[-1])[picked.start : picked.stop]
         return self._decode(raw, self.shape if rows is None else (len(picked), row_len), dtype, out)
+
+    def weights(self) -> NDArray[Any]:
+        """The values that the model means, as `ggufcheck export` gives them.
+
+        They are those of `array`, times the tensor's `.scale` sibling where llama.cpp applies one, and in the shape
+        that ComfyUI's converter noted, if it did.
+        """
+        ne, scaled = self._files.native.weights(self._place)
+        return (self.array() if scaled is None else scaled).reshape(ne[::-1])
 
     def __getitem__(self, index: Any) -> Any:
         if not self.shape:
