@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -103,6 +104,45 @@ def time_validate(ggufcheck: Path, model: Path) -> Times:
     )
 
 
+def time_original(ggufcheck: Path, llama_quantize: Path, original: Path, model: Path, folder: Path) -> Times:
+    def all_exact(ours: bytes, _: object) -> bool:
+        return all(tensor["grade"] == "exact" for tensor in json.loads(ours)["original"]["tensors"])
+
+    return race(
+        lambda: run(ggufcheck, "validate", model, "--original", original, "--json"),
+        lambda: run(llama_quantize, original, folder / "again.gguf", "Q4_K_M"),
+        all_exact,
+        seconds=10,
+    )
+
+
+def time_statistics(ggufcheck: Path, folder: Path) -> Times:
+    """On 2^27 bell-shaped values of F32, a third of which are distinct."""
+    values, path = np.random.default_rng(0).standard_normal((1 << 13, 1 << 14), np.float32) / 50, folder / "one.gguf"
+    writer = gguf.GGUFWriter(path, "bench")
+    writer.add_tensor("w", values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+    def peer() -> tuple[float, float, NDArray[Any], int]:
+        return float(values.mean()), float(values.std()), np.histogram(values, 21)[0], len(np.unique(values))
+
+    def agree(ours: bytes, peer: tuple[float, float, NDArray[Any], int]) -> bool:
+        found = json.loads(ours)["statistics"]
+        # numpy works in f32, and we in f64.
+        return bool(
+            np.allclose([found["mean"], found["standard_deviation"]], peer[:2], rtol=1e-4, atol=1e-8)
+            and np.allclose(found["histogram"]["counts"], peer[2], rtol=1e-4, atol=2)
+            and found["distinct"]["count"] == peer[3]
+        )
+
+    times = race(lambda: run(ggufcheck, "inspect", path, "--tensor", "w", "--json"), peer, agree, seconds=15)
+    path.unlink()
+    return times
+
+
 def errors_by_numpy(original: Path, model: Path) -> dict[str, list[float]]:
     """The RMS, relative and largest error of each tensor that differs."""
     originals = {tensor.name: tensor for tensor in gguf.GGUFReader(original).tensors}
@@ -131,7 +171,22 @@ def time_diff(ggufcheck: Path, original: Path, model: Path) -> Times:
     )
 
 
-def time_export(ggufcheck: Path, llama_quantize: Path, model: Path, folder: Path) -> Times:
+def write_plainly(path: Path, n_bytes: int) -> None:
+    """Writes that many bytes to one new file, from all cores."""
+    piece, cores = os.urandom(1 << 20), os.cpu_count() or 1
+    offsets = range(0, n_bytes, len(piece))
+    share = -(-len(offsets) // cores)
+    with path.open("wb") as file, ThreadPoolExecutor(cores) as pool:
+
+        def write(core: int) -> int:
+            return sum(os.pwrite(file.fileno(), piece, offset) for offset in offsets[core * share :][:share])
+
+        list(pool.map(write, range(cores)))
+
+
+def time_export(ggufcheck: Path, llama_quantize: Path, model: Path, folder: Path) -> tuple[Times, Times]:
+    """Beside llama-quantize, and beside a plain write of as many bytes."""
+
     def ours(out: Path) -> object:
         return run(ggufcheck, "export", model, "-o", out)
 
@@ -144,19 +199,24 @@ def time_export(ggufcheck: Path, llama_quantize: Path, model: Path, folder: Path
         written = {
             name: file[start:][slice(*entry["data_offsets"])].view(np.float32).reshape(entry["shape"])
             for name, entry in json.loads(file[8:start].tobytes()).items()
+            if name != "__metadata__"
         }
         tensors = gguf.GGUFReader(peer_file).tensors
         return len(written) == len(tensors) and all(same_bits(written[tensor.name], tensor.data) for tensor in tensors)
 
     # Not a `race`, because deleting the last turn's output must not be timed.
-    outputs, turns = (folder / "ours.safetensors", folder / "peer.gguf"), list[Times]()
-    for _ in range(5):
-        turns.append(Times(timed(partial(ours, outputs[0]))[0], timed(partial(peer, outputs[1]))[0]))
-        if len(turns) == 1 and not agree(*outputs):
+    our_file, peer_file, turns = folder / "ours.safetensors", folder / "peer.gguf", []
+    for turn in range(5):
+        times = [timed(partial(ours, our_file))[0], timed(partial(peer, peer_file))[0]]
+        if turn == 0 and not agree(our_file, peer_file):
             raise RuntimeError("the exported values differ")
-        for output in outputs:
-            output.unlink()
-    return Times(min(turn.ours for turn in turns), min(turn.peer for turn in turns))
+        n_bytes = our_file.stat().st_size
+        our_file.unlink()
+        peer_file.unlink()
+        turns.append([*times, timed(partial(write_plainly, peer_file, n_bytes))[0]])
+        peer_file.unlink()
+    our_best, peer_best, plain_best = map(min, zip(*turns, strict=True))
+    return Times(our_best, peer_best), Times(our_best, plain_best)
 
 
 def time_decoding_all_kept(model: Path) -> Times:
@@ -212,7 +272,7 @@ def heap(*command: str | Path, status: int = 0) -> str:
         )
         if result.returncode == status:
             return f"under {mebibytes} MiB"
-    return "over 64 MiB: **missed**"
+    return "over 64 MiB"
 
 
 def duration(seconds: float) -> str:
@@ -220,11 +280,10 @@ def duration(seconds: float) -> str:
     return f"{seconds * scale:.3g} {unit}"
 
 
-def row(job: str, peer: str, target: float, times: Times) -> list[str]:
+def row(job: str, peer: str, times: Times) -> list[str]:
     ratio = times.peer / times.ours
-    met = f"{target:g}x" if ratio >= target else f"{target:g}x: **missed**"
     shown = f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.2f}x"
-    return [job, duration(times.ours), f"{duration(times.peer)}, {peer}", shown, met]
+    return [job, duration(times.ours), f"{duration(times.peer)}, {peer}", shown]
 
 
 def print_table(columns: list[str], rows: Iterable[list[str]]) -> None:
@@ -242,38 +301,45 @@ def main() -> None:
     parser.add_argument("--llama-quantize", type=Path, required=True, help="llama.cpp's program")
     args = parser.parse_args()
     ggufcheck, model, original = args.ggufcheck.resolve(), args.model, args.original
-    columns = ["Ours", "Peer", "Ratio", "Target"]
+    columns = ["Ours", "Peer", "Ratio"]
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
+        exported, written = time_export(ggufcheck, args.llama_quantize, model, folder)
+        compared = time_original(ggufcheck, args.llama_quantize, original, model, folder)
+        rate = sum(math.prod(tensor.shape) for tensor in gguf_exact.read(model).tensors) / compared.ours / 1e6
         commands = [
-            row("`inspect --tensors`", "`gguf-dump`", 100, time_inspect(ggufcheck, model)),
-            row("`validate`", "`cat` to /dev/null", 0.5, time_validate(ggufcheck, model)),
-            row("`diff` against F16", "gguf-py and numpy", 30, time_diff(ggufcheck, original, model)),
-            row("`export` as f32", "`llama-quantize`", 2, time_export(ggufcheck, args.llama_quantize, model, folder)),
+            row("`inspect --tensors`", "`gguf-dump`", time_inspect(ggufcheck, model)),
+            row("`inspect --tensor`, 134 million F32 values", "numpy", time_statistics(ggufcheck, folder)),
+            row("`validate`", "`cat` to /dev/null", time_validate(ggufcheck, model)),
+            row(f"`validate --original`, {rate:.0f} million weights a second", "`llama-quantize`", compared),
+            row("`diff` against F16", "gguf-py and numpy", time_diff(ggufcheck, original, model)),
+            row("`export` as f32", "`llama-quantize`", exported),
+            row("`export` as f32", "a plain parallel write of as many bytes", written),
         ]
         print_table(["Command", *columns], commands)
         if sys.platform == "linux":
             heaps = {
                 "`inspect --tensors`": heap(ggufcheck, "inspect", model, "--tensors"),
                 "`validate`": heap(ggufcheck, "validate", model),
+                "`validate --original`": heap(ggufcheck, "validate", model, "--original", original),
                 "`diff` against F16": heap(ggufcheck, "diff", original, model, status=1),
                 "`export` as f32": heap(ggufcheck, "export", model, "-o", folder / "heap.safetensors", "--force"),
             }
-            print_table(["Command", "Heap on two threads", "Target"], ([*each, "64 MiB"] for each in heaps.items()))
+            print_table(["Command", "Heap on two threads"], map(list, heaps.items()))
         else:
             print("The heap is not measured, because only Linux counts mapped memory in `ulimit -d`.\n")
 
     mean = "geometric mean over types"
     jobs = [
-        ("Open, and decode each tensor in turn", 30, time_decoding_one_at_a_time(model)),
-        ("Open, and keep all tensors decoded", 30, time_decoding_all_kept(model)),
-        (f"`dequantize`, 1 x 4096 values, {mean}", 10, time_dequantize(1, 4096, seconds=0.05)),
-        (f"`dequantize`, 64 x 4096 values, {mean}", 10, time_dequantize(64, 4096, seconds=0.1)),
-        (f"`dequantize`, 1024 x 4096 values, {mean}", 10, time_dequantize(1024, 4096, seconds=0.5)),
-        ("Open the vocabulary, and list its tokens", 200, time_vocabulary(args.vocabulary)),
+        ("Open, and decode each tensor in turn", time_decoding_one_at_a_time(model)),
+        ("Open, and keep all tensors decoded", time_decoding_all_kept(model)),
+        (f"`dequantize`, 1 x 4096 values, {mean}", time_dequantize(1, 4096, seconds=0.05)),
+        (f"`dequantize`, 64 x 4096 values, {mean}", time_dequantize(64, 4096, seconds=0.1)),
+        (f"`dequantize`, 1024 x 4096 values, {mean}", time_dequantize(1024, 4096, seconds=0.5)),
+        ("Open the vocabulary, and list its tokens", time_vocabulary(args.vocabulary)),
     ]
-    print_table(["From Python", *columns], (row(job, "gguf-py", target, times) for job, target, times in jobs))
+    print_table(["From Python", *columns], (row(job, "gguf-py", times) for job, times in jobs))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ mod metadata;
 mod open;
 mod output;
 mod problem;
+mod recipe;
 mod source;
 pub mod statistics;
 mod text;

@@ -28,7 +28,8 @@ impl<'a> Work<'a> {
         Self { progress, total, done: AtomicU64::new(0) }
     }
 
-    fn step(&self, len: u64) -> Result<()> {
+    /// Counts some values as done, and fails if the job is to stop.
+    pub fn step(&self, len: u64) -> Result<()> {
         let done = self.done.fetch_add(len, Ordering::Relaxed);
         match (self.progress)((done as f64 / self.total).min(1.0)) {
             ControlFlow::Continue(()) => Ok(()),
@@ -49,14 +50,25 @@ impl<'a> Work<'a> {
         share: &(impl Fn(Range<u64>) -> Result<T> + Sync),
         merge: &(impl Fn(T, T) -> T + Sync),
     ) -> Result<T> {
-        let len = values.end - values.start;
-        if len <= SHARE {
+        self.fold_in(1, values, share, merge)
+    }
+
+    /// Like [`Self::fold`], in parts that are multiples of `unit`.
+    pub fn fold_in<T: Send>(
+        &self,
+        unit: u64,
+        values: Range<u64>,
+        share: &(impl Fn(Range<u64>) -> Result<T> + Sync),
+        merge: &(impl Fn(T, T) -> T + Sync),
+    ) -> Result<T> {
+        let (len, most) = (values.end - values.start, SHARE.next_multiple_of(unit));
+        if len <= most {
             return self.step(len).and_then(|()| share(values));
         }
-        let middle = values.start + (len / 2).next_multiple_of(SHARE);
+        let middle = values.start + (len / 2).next_multiple_of(most);
         let (first, second) = rayon::join(
-            || self.fold(values.start..middle, share, merge),
-            || self.fold(middle..values.end, share, merge),
+            || self.fold_in(unit, values.start..middle, share, merge),
+            || self.fold_in(unit, middle..values.end, share, merge),
         );
         Ok(merge(first?, second?))
     }

@@ -222,9 +222,7 @@ fn write_detail(out: &mut dyn Write, detail: &Detail) -> io::Result<()> {
     })?;
     writeln!(out, "  {} of {BLOCK}: RMS difference over A's largest magnitude", plural(detail.blocks, "block"))?;
     writeln!(out, "    median ratio {}", detail.median_ratio.map_or("undefined".into(), significant))?;
-    if let Some(rounding) = detail.rounding {
-        writeln!(out, "    {rounding}")?;
-    }
+    detail.expectation().iter().try_for_each(|expectation| writeln!(out, "    {expectation}"))?;
     if !detail.worst.is_empty() {
         writeln!(out, "  the worst blocks, by difference and by ratio")?;
         table(out, |out| {

@@ -7,12 +7,13 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::median::median;
-use super::{Options, Rounding, comparable};
+use super::{Options, Requantized, Rounding, comparable};
+use crate::recipe::Recipe;
 use crate::source::{Exact, Source};
 use crate::statistics::{PASSES, Statistics};
 use crate::weights::Catalog;
 use crate::work::Work;
-use crate::{Error, Progress, Result, Text, Watch, Weights};
+use crate::{Error, Imatrix, Progress, Result, Text, Watch, Weights};
 
 /// Values in the blocks that are measured, whatever the types' own blocks hold.
 pub const BLOCK: usize = 32;
@@ -37,8 +38,10 @@ pub struct Detail<'a> {
     /// The median of a block's RMS difference over A's largest magnitude in it. Blocks that are all zero in A,
     /// or not finite, are left out.
     pub median_ratio: Option<f64>,
-    /// What rounding to the coarser of the two types predicts for that ratio.
+    /// What rounding to the coarser of the two types predicts for that ratio, if that type only rounds.
     pub rounding: Option<Rounding>,
+    /// Otherwise, what ggml's quantizer gives for it.
+    pub requantized: Option<Requantized>,
     /// One block in this many is in `points`.
     pub point_stride: u64,
     /// For those blocks, A's largest magnitude and the RMS difference.
@@ -70,10 +73,15 @@ impl<'a> Detail<'a> {
     /// Looks at the tensor of this name, which must have one shape in both models.
     pub fn of(a: &'a Model, b: &'a Model, name: &[u8], options: Options, progress: Progress) -> Result<Self> {
         let find = |model| Catalog::new(model, options.view).find(name);
-        Watch::during(&[a, b], || Self::compare(&find(a)?, &find(b)?, progress))
+        Watch::during(&[a, b], || Self::compare(&find(a)?, &find(b)?, options.imatrix, progress))
     }
 
-    fn compare(in_a: &Weights<'a>, in_b: &Weights<'a>, progress: Progress) -> Result<Self> {
+    /// What the median ratio should be, in words.
+    pub fn expectation(&self) -> Option<String> {
+        self.rounding.map(|rounding| rounding.to_string()).or(self.requantized.map(|made| made.to_string()))
+    }
+
+    fn compare(in_a: &Weights<'a>, in_b: &Weights<'a>, imatrix: Option<&Imatrix>, progress: Progress) -> Result<Self> {
         let (a, b, name) = (Source::of(in_a)?, Source::of(in_b)?, Text::new(in_a.tensor.name()));
         comparable(Some(in_a), Some(in_b))
             .map_err(|why| Error::Request(format!("cannot compare tensor \"{name}\": {why}")))?;
@@ -81,7 +89,12 @@ impl<'a> Detail<'a> {
         let blocks = a.len().div_ceil(BLOCK as u64);
         let point_stride = blocks.div_ceil(MOST_POINTS).max(1);
         let [statistics_a, statistics_b] = Statistics::side_by_side([&a, &b], BINS, work)?;
-        let coarser = if a.ty.bits_per_weight() < b.ty.bits_per_weight() { a.ty } else { b.ty };
+        let (finer, coarser) = if a.ty.bits_per_weight() < b.ty.bits_per_weight() { (&b, &a) } else { (&a, &b) };
+        let importance = imatrix.map_or(Ok(None), |imatrix| imatrix.of(coarser.tensor))?;
+        let recipe = Recipe::new(finer, coarser, importance).filter(|recipe| !recipe.is_copy());
+        let rounding =
+            Rounding::of(coarser.ty).filter(|_| recipe.as_ref().is_none_or(|recipe| recipe.importance.is_none()));
+        let requantized = recipe.filter(|_| rounding.is_none()).map(|recipe| Requantized::of(&recipe, a.len(), work));
 
         let median_ratio = median(|visit| {
             work.for_stages(a.len(), |values| {
@@ -103,7 +116,8 @@ impl<'a> Detail<'a> {
             b: statistics_b,
             blocks,
             median_ratio,
-            rounding: Rounding::of(coarser),
+            rounding,
+            requantized: requantized.transpose()?.flatten(),
             point_stride,
             points: (0..blocks).step_by(point_stride as usize).map(point).collect(),
             worst: worst(&a, &b, in_b.ne.first().copied().unwrap_or(1), work)?,

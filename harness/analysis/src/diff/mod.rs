@@ -21,7 +21,7 @@ pub use self::detail::{BLOCK, Detail, WorstBlock};
 pub use self::errors::Errors;
 use self::errors::Sums;
 pub use self::keys::{ItemChange, KeyDiff};
-pub use self::rounding::Rounding;
+pub use self::rounding::{Requantized, Rounding};
 use crate::inspect::{Entry, Share};
 use crate::open::path_of;
 use crate::source::Source;

@@ -43,7 +43,7 @@ fn render(diff: &Diff, detail: Option<&Detail>) -> String {
         longest_bar => errors.filter(|error| error.is_finite()).fold(f64::MIN_POSITIVE, f64::max),
         keys => Serde(keys.collect::<Vec<_>>()),
         detail => Serde(detail),
-        rounding => detail.and_then(|detail| detail.rounding).map(|rounding| rounding.to_string()),
+        expectation => detail.and_then(Detail::expectation),
         block => BLOCK,
         histograms => detail.and_then(plots::histograms),
         scatter => detail.and_then(plots::scatter),

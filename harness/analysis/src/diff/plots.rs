@@ -37,14 +37,16 @@ pub fn histograms(detail: &Detail) -> Option<String> {
     })
 }
 
-/// Each block's error against its largest magnitude, and the line that rounding predicts.
+/// Each block's error against its largest magnitude, and the line that is expected.
 pub fn scatter(detail: &Detail) -> Option<String> {
     let is_finite = |point: &[f64; 2]| point.iter().all(|x| x.is_finite());
     let worst = detail.worst.iter().map(|block| [block.largest, block.rms]).filter(is_finite);
     let points = detail.points.iter().copied().filter(is_finite);
     let [right, top] =
         points.clone().chain(worst.clone()).fold([0.0f64; 2], |[x, y], point| [x.max(point[0]), y.max(point[1])]);
-    let line_top = detail.rounding.map_or(0.0, |rounding| rounding.ratio * right);
+    let rounded = detail.rounding.map(|rounding| (format!("step / \u{221a}12 for {}", rounding.ty), rounding.ratio));
+    let line = rounded.or(detail.requantized.map(|made| (format!("ggml's own {}", made.ty), made.ratio)));
+    let line_top = line.as_ref().map_or(0.0, |(_, slope)| slope * right);
     let (across, up) = (drawable(0.0..right * 1.03)?, drawable(0.0..top.max(line_top) * 1.05)?);
     svg(|area| {
         let mut chart = frame(area).build_cartesian_2d(across, up)?;
@@ -57,11 +59,11 @@ pub fn scatter(detail: &Detail) -> Option<String> {
             .draw_series(worst.map(|[x, y]| Circle::new((x, y), 4, BLACK)))?
             .label("the worst")
             .legend(|(x, y)| Circle::new((x + 8, y), 4, BLACK));
-        if let Some(rounding) = detail.rounding {
+        if let Some((name, slope)) = line {
             let style = COLOURS[1].stroke_width(2);
             chart
                 .draw_series(LineSeries::new([(0.0, 0.0), (right, line_top)], style))?
-                .label(format!("step / \u{221a}12 for {}: slope {}", rounding.ty, significant(rounding.ratio)))
+                .label(format!("{name}: slope {}", significant(slope)))
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 16, y)], style));
         }
         legend(&mut chart)

@@ -1,21 +1,25 @@
 //! How many different values a tensor holds, in bounded memory.
 
 use std::fmt;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use bytemuck::{cast_slice_mut, pod_read_unaligned};
+use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use serde::Serialize;
 
 use crate::Result;
-use crate::source::{STAGE, Source, Stage, stages};
+use crate::source::{Source, Stage, stages};
 use crate::work::Work;
 
 /// Keys with the same upper 16 bits share a page of the bitmap.
 const PAGES: usize = 1 << 16;
 const PAGE_WORDS: usize = PAGES / 64;
-/// 48 MiB. Weights need one such pass, and no tensor more than 11.
+/// 48 MiB. Weights need one or two such passes, and no tensor more than 11.
 const PAGES_A_PASS: usize = 6144;
+/// Pages are dealt out to this many bitmaps, each with a lock: an atomic write for each value would cost far more.
+const SHELVES: usize = 64;
 /// Where counting stops for 64-bit types.
 const MOST_WIDE: usize = 1 << 20;
 
@@ -40,11 +44,14 @@ impl Distinct {
             return Ok(by_sorting(source));
         }
         let in_use: Vec<_> = (0..PAGES).map(|_| AtomicBool::new(false)).collect();
-        each_stage(source, work, |keys| {
-            for page in keys.iter().map(|&key| &in_use[key as usize >> 16]).filter(|page| !page.load(Relaxed)) {
-                page.store(true, Relaxed);
-            }
-        })?;
+        let share = |values| {
+            each_stage(source, values, |keys| {
+                let pages = keys.iter().map(|&key| &in_use[key as usize >> 16]);
+                pages.filter(|page| !page.load(Relaxed)).for_each(|page| page.store(true, Relaxed));
+            });
+            Ok(())
+        };
+        work.fold(0..source.len(), &share, &|(), ()| ())?;
         let pages: Vec<_> = (0..PAGES).filter(|&page| in_use[page].load(Relaxed)).collect();
         let passes = pages.chunks(PAGES_A_PASS).map(|pages| count_in_pages(source, work, pages));
         Ok(Self { count: passes.sum::<Result<_>>()?, exact: true })
@@ -52,45 +59,47 @@ impl Distinct {
 }
 
 fn count_in_pages(source: &Source, work: &Work, pages: &[usize]) -> Result<u64> {
-    // The pages of other passes share one more slot, which is full from the start.
-    let mut slots: Box<[u16; PAGES]> = vec![pages.len() as u16; PAGES].try_into().expect("that is its length");
+    const ELSEWHERE: u16 = u16::MAX;
+    let mut slots: Box<[u16; PAGES]> = vec![ELSEWHERE; PAGES].try_into().expect("that is its length");
     (0..).zip(pages).for_each(|(slot, &page)| slots[page] = slot);
-    let words = pages.len() * PAGE_WORDS;
-    let bitmap: Vec<_> =
-        (0..words + PAGE_WORDS).map(|word| AtomicU64::new(if word < words { 0 } else { u64::MAX })).collect();
-    each_stage(source, work, |keys| {
-        // The new keys are gathered with no branch, so that many words are on their way from memory at once.
-        let (mut unseen, mut new) = ([0; STAGE], 0);
-        keys.iter_mut().for_each(|key| *key = u32::from(slots[*key as usize >> 16]) << 16 | *key & 0xFFFF);
-        for &place in &*keys {
-            unseen[new % STAGE] = place;
-            new += (!bitmap[place as usize / 64].load(Relaxed) >> (place % 64) & 1) as usize;
-        }
-        for &place in &unseen[..new] {
-            bitmap[place as usize / 64].fetch_or(1 << (place % 64), Relaxed);
-        }
-    })?;
-    Ok(bitmap[..words].iter().map(|word| u64::from(word.load(Relaxed).count_ones())).sum())
-}
-
-/// Visits, for each value, 32 bits that only equal values share.
-fn each_stage(source: &Source, work: &Work, visit: impl Fn(&mut [u32]) + Sync) -> Result<()> {
-    let share = |values| {
-        let stage = &mut Stage::default();
-        for values in stages(values) {
-            let floats = stage.first(values.end - values.start);
-            if source.is_integer() && source.ty.block_bytes() == 4 {
-                cast_slice_mut(floats).copy_from_slice(&source.blocks(values));
-            } else {
-                source.decode(values.start, floats);
-                // Adding zero turns -0 into 0.
-                floats.iter_mut().for_each(|x| *x = if x.is_nan() { f32::NAN } else { *x + 0.0 });
+    let words = pages.len().div_ceil(SHELVES) * PAGE_WORDS;
+    let shelves = [(); SHELVES].map(|()| Mutex::new(vec![0u64; words]));
+    let share = |values: Range<u64>| {
+        let room = (values.end - values.start) as usize / SHELVES * 5 / 4;
+        let mut bits = [(); SHELVES].map(|()| Vec::with_capacity(room));
+        each_stage(source, values, |keys| {
+            for &key in keys {
+                let slot = slots[key as usize >> 16];
+                if slot != ELSEWHERE {
+                    bits[usize::from(slot) % SHELVES].push((u32::from(slot) / SHELVES as u32) << 16 | key & 0xFFFF);
+                }
             }
-            visit(cast_slice_mut(floats));
+        });
+        for (shelf, bits) in shelves.iter().zip(bits).filter(|(_, bits)| !bits.is_empty()) {
+            let shelf = &mut shelf.lock().expect("setting bits does not panic")[..];
+            bits.into_iter().for_each(|bit| shelf[bit as usize / 64] |= 1 << (bit % 64));
         }
         Ok(())
     };
-    work.fold(0..source.len(), &share, &|(), ()| ())
+    work.fold(0..source.len(), &share, &|(), ()| ())?;
+    let words = shelves.into_iter().flat_map(|shelf| shelf.into_inner().expect("setting bits does not panic"));
+    Ok(words.map(|word| u64::from(word.count_ones())).sum())
+}
+
+/// Visits, for each value, 32 bits that only equal values share.
+fn each_stage(source: &Source, values: Range<u64>, mut visit: impl FnMut(&[u32])) {
+    let stage = &mut Stage::default();
+    for values in stages(values) {
+        let floats = stage.first(values.end - values.start);
+        if source.is_integer() && source.ty.block_bytes() == 4 {
+            cast_slice_mut(floats).copy_from_slice(&source.blocks(values));
+        } else {
+            source.decode(values.start, floats);
+            // Adding zero turns -0 into 0.
+            floats.iter_mut().for_each(|x| *x = if x.is_nan() { f32::NAN } else { *x + 0.0 });
+        }
+        visit(cast_slice(floats));
+    }
 }
 
 fn by_sorting(source: &Source) -> Distinct {

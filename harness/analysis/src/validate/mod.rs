@@ -7,6 +7,7 @@ mod kind;
 mod layout;
 mod loader;
 mod non_finite;
+mod original;
 mod screen;
 mod shards;
 mod structure;
@@ -23,6 +24,7 @@ pub use self::junit::junit;
 pub use self::kind::Kind;
 pub(crate) use self::layout::check_layout;
 use self::non_finite::NonFinite;
+pub use self::original::{Fidelity, Figures, Grade, TensorFidelity};
 use self::screen::Screen;
 pub use self::structure::Ggml;
 pub(crate) use self::structure::Structure;
@@ -51,6 +53,9 @@ pub struct Report {
     pub tensors_checked: usize,
     /// Errors, then warnings.
     pub problems: Vec<Problem>,
+    /// How it stands to its original, if one was given and the data can be found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original: Option<Fidelity>,
 }
 
 /// What llama.cpp's loader will make of a model. Only running it can show that it loads.
@@ -85,6 +90,7 @@ impl Report {
             tensors: 0,
             tensors_checked: 0,
             problems: vec![problem],
+            original: None,
         }
     }
 }
@@ -111,13 +117,16 @@ pub fn check_against(
     progress: Progress,
 ) -> Result<Report> {
     let models: Vec<_> = [model].into_iter().chain(options.original).collect();
-    Watch::during(&models, || report(model, faults, progress))
+    Watch::during(&models, || report(model, faults, options, progress))
 }
 
-fn report(model: &Model, faults: &[gguf_exact::Error], progress: Progress) -> Result<Report> {
+fn report(model: &Model, faults: &[gguf_exact::Error], options: Options, progress: Progress) -> Result<Report> {
     let decodable = |shard| Gguf::tensors(shard).filter_map(|tensor| Source::stored(tensor).ok()).collect();
     let shards: Vec<Vec<Source>> = model.shards().iter().map(decodable).collect();
-    let work = Work::new(progress, shards.iter().flatten().map(Source::len));
+    // Quantizing takes so much longer that the bar shows only that.
+    let lengths = || shards.iter().flatten().map(Source::len);
+    let at_start = |_| progress(0.0);
+    let work = Work::new(if options.original.is_some() { &at_start } else { progress }, lengths());
     let context = holes::Context { catalog: Catalog::new(model, View::Weights), had_imatrix: had_imatrix(model) };
     let is_whole = faults.iter().all(|fault| matches!(fault.cause(), Cause::TruncatedData { .. }));
     let by_the_loader = || {
@@ -134,12 +143,17 @@ fn report(model: &Model, faults: &[gguf_exact::Error], progress: Progress) -> Re
         None => LlamaCpp::NoFaultFound,
     });
     problems.extend(mistakes.into_iter().chain(shards::misfit(model)));
+    let original = options.original.filter(|_| !misplaced.contains(&true));
     let mut tensors_checked = 0;
     // Data that is not where the table says is full of faults that have one cause.
     for ((found, sources), _) in payload?.into_iter().zip(&shards).zip(misplaced).filter(|(_, misplaced)| !misplaced) {
         problems.extend(found);
         tensors_checked += sources.len();
     }
+    let work = if original.is_some() { Work::new(progress, lengths()) } else { work };
+    let compared = original.map(|original| original::compare([model, original], options.imatrix, is_whole, &work));
+    let (original, faithless) = compared.transpose()?.unzip();
+    problems.extend(faithless.into_iter().flatten());
     work.finish()?;
     problems.sort_by_key(|problem| problem.severity);
     Ok(Report {
@@ -151,6 +165,7 @@ fn report(model: &Model, faults: &[gguf_exact::Error], progress: Progress) -> Re
         tensors: model.shards().iter().map(|shard| shard.tensors().len()).sum(),
         tensors_checked,
         problems,
+        original,
     })
 }
 

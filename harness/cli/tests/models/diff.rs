@@ -117,8 +117,8 @@ fn one_tensor_is_measured_block_by_block() {
 #[test]
 fn rounding_is_predicted_only_for_evenly_spaced_levels() {
     let steps = |ty| ggufcheck_analysis::diff::Rounding::of(ty).map(|rounding| rounding.steps);
-    let types = [TensorType::Q8_0, TensorType::Q5_0, TensorType::Q4_1, TensorType::IQ4_NL, TensorType::F16];
-    assert_eq!(types.map(steps), [Some(127.0), Some(16.0), Some(7.5), None, None]);
+    let types = [TensorType::Q8_0, TensorType::Q5_0, TensorType::Q4_1, TensorType::IQ4_NL, TensorType::Q4_K];
+    assert_eq!(types.map(steps), [Some(127.0), Some(16.0), None, None, None]);
 }
 
 #[test]

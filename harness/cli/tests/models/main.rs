@@ -7,6 +7,7 @@ mod damage;
 mod diff;
 mod export;
 mod inspect;
+mod original;
 #[cfg(target_os = "linux")]
 mod process;
 mod publishing;
