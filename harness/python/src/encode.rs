@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use gguf_exact::quantize_parallel;
+use gguf_exact::{Cause, quantize_parallel};
 use ggufcheck_analysis::Imatrix;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
@@ -26,21 +26,19 @@ pub fn quantize(
     columns: usize,
     importance: Option<PyReadonlyArray1<f32>>,
     mut out: PyReadwriteArray1<u8>,
+    first_row: usize,
 ) -> PyResult<()> {
     let (ty, values, out) = (type_of(type_id)?, values.as_slice()?, out.as_slice_mut()?);
     let importance = importance.as_ref().map(|importance| importance.as_slice()).transpose()?;
-    let matrices = importance.map_or(1, |importance| importance.len() / columns);
-    let parts = values.chunks(values.len() / matrices).zip(out.chunks_mut(out.len() / matrices));
-    py.detach(|| {
-        parts.enumerate().try_for_each(|(matrix, (values, out))| {
-            let importance = importance.map(|importance| &importance[matrix * columns..][..columns]);
-            quantize_parallel(ty, values, columns, importance, out).map_err(|error| {
-                PyValueError::new_err(if matrices > 1 {
-                    format!("matrix {matrix}: {error}")
-                } else {
-                    error.to_string()
-                })
-            })
+    py.detach(|| quantize_parallel(ty, values, columns, importance, out)).map_err(|error| {
+        PyValueError::new_err(match *error.cause() {
+            Cause::NotFinite { index, row, column, value } => {
+                Cause::NotFinite { index: first_row * columns + index, row: first_row + row, column, value }.to_string()
+            }
+            Cause::ScaleOverflow { ty, row, column } => {
+                Cause::ScaleOverflow { ty, row: first_row + row, column }.to_string()
+            }
+            _ => error.to_string(),
         })
     })
 }

@@ -4,7 +4,7 @@ import gguf
 import numpy as np
 import pytest
 
-from gguf_exact import TYPES, GgufError, quantize, read_imatrix, write
+from gguf_exact import TYPES, GgufError, quantize, read, read_imatrix, write
 from support import ROOT, assert_same, file_of
 
 VALUES = np.random.default_rng(0).normal(size=(2, 3, 512)).astype(np.float32)
@@ -35,6 +35,15 @@ def test_each_matrix_may_have_its_own_importances():
     assert np.array_equal(shared[0], apart[0]) and not np.array_equal(shared[1], apart[1])
 
 
+def test_pieces_do_not_show(tmp_path, monkeypatch):
+    halves = VALUES.astype(np.float16)
+    write(tmp_path / "m.gguf", {}, {"w": halves})
+    whole = quantize(halves.astype(np.float32), "Q4_K", IMPORTANCE)
+    monkeypatch.setattr("gguf_exact._encode._PIECE", 2 * 512)
+    for data in (halves, halves.astype(np.float32), read(tmp_path / "m.gguf").tensors["w"]):
+        assert_same(quantize(data, "Q4_K", IMPORTANCE), whole)
+
+
 def test_no_values_give_no_bytes():
     assert quantize(np.zeros((0, 256)), "Q4_K").shape == (0, TYPES["Q4_K"].block_bytes)
 
@@ -50,7 +59,7 @@ def spoilt(place):
     [
         ((VALUES[..., :100], "Q4_0"), ValueError, "100 values"),
         ((spoilt((0, 2, 77)), "Q8_0"), ValueError, "row 2, column 77"),
-        ((spoilt((1, 2, 77)), "Q4_K", IMPORTANCE), ValueError, "matrix 1: .*row 2, column 77"),
+        ((spoilt((1, 2, 77)), "Q4_K", IMPORTANCE), ValueError, "element 2637 .row 5, column 77"),
         ((VALUES, "Q4_K", IMPORTANCE[0, :256]), ValueError, "256 importances"),
         ((VALUES, "Q4_K", -IMPORTANCE), ValueError, "importance"),
         ((VALUES, "IQ2_XXS"), ValueError, "importance"),

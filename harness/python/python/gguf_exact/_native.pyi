@@ -68,8 +68,9 @@ def quantize(
     columns: int,
     importance: NDArray[np.float32] | None,
     out: NDArray[np.uint8],
+    first_row: int,
 ) -> None:
-    """`importance` has `columns` numbers for each of the equal parts that `values` is then cut into."""
+    """Errors count the rows from `first_row`."""
 
 def read_imatrix(path: str | os.PathLike[str]) -> list[tuple[str, NDArray[np.float32]]]: ...
 def command(arguments: Sequence[str]) -> int:
