@@ -55,15 +55,19 @@ kernel!(
 );
 
 kernel!(
+    #[allow(unsafe_code, unused_unsafe, reason = "Rust 1.89 still calls it unsafe")]
     fn fence(_avx2: Avx2) {
-        _mm_sfence();
+        // SAFETY: AVX2 implies SSE.
+        unsafe { _mm_sfence() };
     }
 );
 
 kernel!(
+    #[allow(unsafe_code, unused_unsafe, reason = "Rust 1.89 still calls it unsafe")]
     fn prefetch(_avx2: Avx2, bytes: &[u8]) {
         for line in bytes.chunks(64) {
-            _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast());
+            // SAFETY: AVX2 implies SSE, and a prefetch cannot fault.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
         }
     }
 );
