@@ -47,8 +47,12 @@ pub trait Steps<S: Simd>: Copy {
     fn at_least(self, floor: impl SimdInto<Self, S>) -> Self;
     /// `self` if it is less, else `ceiling`.
     fn at_most(self, ceiling: impl SimdInto<Self, S>) -> Self;
-    /// The nearest integer in a range, with ties to even. NaN gives the lowest.
+    /// The nearest integer, with ties to even, of a number under 2^22.
+    fn rounded(self) -> Self;
+    /// The same in a range. NaN gives the lowest.
     fn nearest(self, lowest: f32, highest: f32) -> Self;
+    /// The same from 0, for a result of arithmetic.
+    fn nearest_up_to(self, highest: f32) -> Self;
     /// The low byte of the nearest integer, which is what ggml keeps of a negative one.
     fn nearest_byte(self) -> Ints<S>;
     /// `self` where `keep` holds, else zero.
@@ -71,13 +75,27 @@ impl<S: Simd> Steps<S> for Floats<S> {
     }
 
     #[inline(always)]
-    fn nearest(self, lowest: f32, highest: f32) -> Self {
-        let bounded = self.at_least(lowest).at_most(highest);
+    fn rounded(self) -> Self {
         #[cfg(target_arch = "x86_64")]
         if self.simd.level().as_sse4_2().is_none() {
-            return (bounded + ROUNDER - ROUNDER).copysign(bounded);
+            return (self + ROUNDER - ROUNDER).copysign(self);
         }
-        bounded.round_ties_even()
+        self.round_ties_even()
+    }
+
+    #[inline(always)]
+    fn nearest(self, lowest: f32, highest: f32) -> Self {
+        self.at_least(lowest).at_most(highest).rounded()
+    }
+
+    #[inline(always)]
+    fn nearest_up_to(self, highest: f32) -> Self {
+        // Integer comparisons leave the multipliers free. The NaN that x86 makes is negative, so it gives 0 here too.
+        #[cfg(target_arch = "x86_64")]
+        if self.simd.level().as_avx2().is_some() {
+            return self.bitcast::<Ints<S>>().max(0).min(highest.to_bits().cast_signed()).bitcast::<Self>().rounded();
+        }
+        self.nearest(0.0, highest)
     }
 
     #[inline(always)]

@@ -25,9 +25,11 @@ pub fn search<S: Simd>(
             let (mut best, mut best_inverse) = (Best { scale: zero, gain: zero }, zero);
             for step in [0, -9, -8, -7, -6, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6, 7, 8, 9] {
                 let inverse = all(simd, -(half + 0.1 * step as f32)) / extreme;
+                // Only the last trials reach below the lowest level, and each bound costs a tenth of the time.
                 let mut sums = Sums::new(simd);
                 for ((&x, &w), &weighted) in x.iter().zip(&w).zip(&weighted) {
-                    sums.add_weighted(w, weighted, (inverse * x).nearest(-half, half - 1.0));
+                    let bounded = if step < 5 { inverse * x } else { (inverse * x).at_least(-half) };
+                    sums.add_weighted(w, weighted, bounded.at_most(half - 1.0).rounded());
                 }
                 if step == 0 {
                     (best, best_inverse) = (Best::first(sums), inverse);

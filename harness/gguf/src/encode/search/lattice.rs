@@ -129,13 +129,16 @@ impl Lattice {
                     if found & 0xFF == 0 {
                         continue;
                     }
-                    let mut terms = [[0.0; 16]; 2];
+                    let mut terms = [steps; 2];
                     for (terms, (x, weights)) in terms.iter_mut().zip(rows) {
                         let miss = levels * scale[block] - x;
-                        *terms = *(weights * miss * miss);
+                        *terms = weights * miss * miss;
                     }
-                    let terms = in_memory(&terms).as_flattened().as_chunks::<STEPS>().0;
-                    let best = least_error(simd, terms, &self.neighbours[found >> 8..][..found & 0xFF]);
+                    let best = least_error::<S, STEPS>(
+                        simd,
+                        in_memory(&terms),
+                        &self.neighbours[found >> 8..][..found & 0xFF],
+                    );
                     failed |= u64::from(best == 0) << block;
                     point[block] = best;
                 }
@@ -157,15 +160,16 @@ const fn bits(width: usize) -> usize {
 
 /// The first neighbour with the least sum of the terms that its levels pick, marked as moved; 0 if no sum is finite.
 #[inline(always)]
-fn least_error<S: Simd, const STEPS: usize>(simd: S, terms: &[[f32; STEPS]], neighbours: &[[u16; 16]]) -> i32 {
+fn least_error<S: Simd, const STEPS: usize>(simd: S, terms: &[Floats<S>; 2], neighbours: &[[u16; 16]]) -> i32 {
     let (mut least, mut best) = (all(simd, f32::MAX), Ints::splat(simd, 0));
     let mut turns = Ints::from_fn(simd, |at| (1 + at as i32) << 16);
     for row in neighbours {
         let (first, second) = u16x16::load_array(simd, *row).widen();
         let points: Ints<S> = first.combine(second).bitcast();
-        let mut error = pick(&terms[0], points);
-        for (place, terms) in (1..).zip(&terms[1..]) {
-            error += pick(terms, points >> (place * STEPS.ilog2()));
+        let mut error = all(simd, -0.0);
+        for place in 0..32 / STEPS {
+            let terms = &terms[place * STEPS / 16].as_chunks::<STEPS>().0[place % (16 / STEPS)];
+            error += pick(terms, points >> (place as u32 * STEPS.ilog2()));
         }
         (best, least) = (error.simd_lt(least).select(turns | points, best), error.at_most(least));
         turns += 16 << 16;

@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// Values whose sub-blocks take turns, since each step of one waits for the step before.
+const TOGETHER: usize = 64;
+
 /// The scales to try: those that stretch a sub-block's range over `top + first + step * n` levels.
 #[derive(Clone, Copy)]
 pub struct Trials {
@@ -38,74 +41,140 @@ pub fn search<S: Simd>(
     vectorized!(simd, {
         let zero = all(simd, 0.0);
         let mut lines = Lines { scales: [zero; 16], offsets: [zero; 16], totals: [zero; 16] };
-        let (mut w, mut levels) = ([zero; LONGEST], [zero; LONGEST]);
-        for (sub, (x, codes)) in x.chunks_exact(len).zip(codes.chunks_exact_mut(len)).enumerate() {
-            weights.fill(x, sub * len, &mut w);
-            let (total, mut sum_x) = (sum(&w[..len]), all(simd, -0.0));
-            for (&x, &w) in x.iter().zip(&w) {
-                sum_x += w * x;
+        let (mut all_weights, mut levels) = ([zero; TOGETHER], [zero; TOGETHER]);
+        let mut subs = Vec::with_capacity(TOGETHER / len);
+        for (part, (x, codes)) in x.chunks(TOGETHER).zip(codes.chunks_mut(TOGETHER)).enumerate() {
+            subs.clear();
+            for (sub, x) in x.chunks_exact(len).enumerate() {
+                let (w, levels) = (&mut all_weights[sub * len..], &mut levels[sub * len..]);
+                weights.fill(x, part * TOGETHER + sub * len, w);
+                subs.push(Sub::new(x, w, top, trials.squared, levels));
             }
-            let (least, greatest) = range(x);
-            let least = zero.at_most(least);
-
-            // The best codes are kept as the inverse scale and the origin that give them.
-            let (mut best_inverse, mut best_origin) = (all(simd, top) / (greatest - least), least);
-            let (mut best_scale, mut best_offset) = (best_inverse.recip(), least);
-            for (level, &x) in levels.iter_mut().zip(x) {
-                *level = (best_inverse * (x - least)).nearest(0.0, top);
-            }
-            let mut least_error = error(x, &w, &levels, best_scale, least, trials.squared);
-
             for trial in 0..trials.count {
-                let origin = best_offset;
-                let inverse = all(simd, trials.first + trials.step * f32::from(trial) + top) / (greatest - origin);
-                let (mut sums, mut sum_level) = (Sums::new(simd), zero);
-                for ((level, &x), &w) in levels.iter_mut().zip(x).zip(&w) {
-                    *level = (inverse * (x - origin)).nearest(0.0, top);
-                    sum_level += w * *level;
-                    sums.add(w, x, *level);
+                let span = trials.first + trials.step * f32::from(trial) + top;
+                for (index, sub) in subs.iter_mut().enumerate() {
+                    sub.fit(&all_weights[index * len..], span, top, &mut levels[index * len..]);
                 }
-                let determinant = total * sums.square - sum_level * sum_level;
-                let offset = (sums.square * sum_x - sum_level * sums.cross) / determinant;
-                let free_scale = (total * sums.cross - sum_x * sum_level) / determinant;
-                let scale = offset.simd_gt(0.0).select(sums.cross / sums.square, free_scale);
-                let offset = zero.at_most(offset);
-
-                let error = error(x, &w, &levels, scale, offset, trials.squared);
-                let better = determinant.simd_gt(0.0) & error.simd_lt(least_error);
-                least_error = better.select(error, least_error);
-                (best_scale, best_offset) = (better.select(scale, best_scale), better.select(offset, best_offset));
-                (best_inverse, best_origin) =
-                    (better.select(inverse, best_inverse), better.select(origin, best_origin));
+                for (index, sub) in subs.iter_mut().enumerate() {
+                    sub.judge(&all_weights[index * len..], &levels[index * len..], trials.squared);
+                }
             }
-
-            let sloped = greatest.simd_gt(least);
-            for (code, &x) in codes.iter_mut().zip(x) {
-                *code = (best_inverse * (x - best_origin)).nearest(0.0, top).only(sloped).to_int();
+            for (index, (sub, codes)) in (part * TOGETHER / len..).zip(subs.iter().zip(codes.chunks_exact_mut(len))) {
+                let (best, sloped) = (&sub.best, sub.greatest.simd_gt(sub.least));
+                for (code, &x) in codes.iter_mut().zip(sub.x) {
+                    *code = best.level(x, top).only(sloped).to_int();
+                }
+                lines.scales[index] = best.scale.only(sloped);
+                lines.offsets[index] = sloped.select(best.offset, sub.least);
+                lines.totals[index] = sub.total;
             }
-            lines.scales[sub] = best_scale.only(sloped);
-            lines.offsets[sub] = sloped.select(best_offset, least);
-            lines.totals[sub] = total;
         }
         lines
     })
 }
 
-#[inline(always)]
-fn error<S: Simd>(
-    x: &[Floats<S>],
-    weights: &[Floats<S>],
-    levels: &[Floats<S>],
+/// Codes, as the inverse scale and the origin that give them, and a line through them.
+#[derive(Clone, Copy)]
+struct Fit<S: Simd> {
+    inverse: Floats<S>,
+    origin: Floats<S>,
     scale: Floats<S>,
     offset: Floats<S>,
-    squared: bool,
-) -> Floats<S> {
-    let mut sum = all(scale.simd, 0.0);
-    for ((&x, &weight), &level) in x.iter().zip(weights).zip(levels) {
-        let miss = scale * level + offset - x;
-        sum += weight * if squared { miss * miss } else { miss.abs() };
+}
+
+impl<S: Simd> Fit<S> {
+    #[inline(always)]
+    fn level(&self, x: Floats<S>, top: f32) -> Floats<S> {
+        (self.inverse * (x - self.origin)).nearest_up_to(top)
     }
-    sum
+
+    #[inline(always)]
+    fn error(&self, x: &[Floats<S>], weights: &[Floats<S>], levels: &[Floats<S>], squared: bool) -> Floats<S> {
+        let mut sum = all(self.scale.simd, 0.0);
+        for ((&x, &weight), &level) in x.iter().zip(weights).zip(levels) {
+            let miss = self.scale * level + self.offset - x;
+            sum += weight * if squared { miss * miss } else { miss.abs() };
+        }
+        sum
+    }
+}
+
+/// The search in one sub-block.
+struct Sub<'a, S: Simd> {
+    x: &'a [Floats<S>],
+    least: Floats<S>,
+    greatest: Floats<S>,
+    /// The sum of the weights.
+    total: Floats<S>,
+    /// The sum of `weight * x`.
+    sum_x: Floats<S>,
+    best: Fit<S>,
+    least_error: Floats<S>,
+    latest: Fit<S>,
+    /// Whether the latest codes determine a line.
+    is_determined: Mask<S>,
+}
+
+impl<'a, S: Simd> Sub<'a, S> {
+    #[inline(always)]
+    fn new(x: &'a [Floats<S>], weights: &[Floats<S>], top: f32, squared: bool, levels: &mut [Floats<S>]) -> Self {
+        let (simd, (least, greatest)) = (x[0].simd, range(x));
+        let least = all(simd, 0.0).at_most(least);
+        let inverse = all(simd, top) / (greatest - least);
+        let (best, mut sum_x) =
+            (Fit { inverse, origin: least, scale: inverse.recip(), offset: least }, all(simd, -0.0));
+        for ((level, &x), &weight) in levels.iter_mut().zip(x).zip(weights) {
+            (*level, sum_x) = (best.level(x, top), sum_x + weight * x);
+        }
+        let (total, least_error) = (sum(&weights[..x.len()]), best.error(x, weights, levels, squared));
+        Self {
+            x,
+            least,
+            greatest,
+            total,
+            sum_x,
+            best,
+            least_error,
+            latest: best,
+            is_determined: Mask::splat(simd, true),
+        }
+    }
+
+    /// Takes codes that stretch the values over `span` levels, and fits a line to them.
+    #[inline(always)]
+    fn fit(&mut self, weights: &[Floats<S>], span: f32, top: f32, levels: &mut [Floats<S>]) {
+        let Self { x, total, sum_x, best: Fit { offset: origin, .. }, .. } = *self;
+        let zero = all(total.simd, 0.0);
+        let codes =
+            Fit { inverse: all(total.simd, span) / (self.greatest - origin), origin, scale: zero, offset: zero };
+        let (mut sums, mut sum_level) = (Sums::new(total.simd), zero);
+        for ((level, &x), &weight) in levels.iter_mut().zip(x).zip(weights) {
+            *level = codes.level(x, top);
+            sum_level += weight * *level;
+            sums.add(weight, x, *level);
+        }
+        let determinant = total * sums.square - sum_level * sum_level;
+        let offset = (sums.square * sum_x - sum_level * sums.cross) / determinant;
+        let free_scale = (total * sums.cross - sum_x * sum_level) / determinant;
+        let scale = offset.simd_gt(0.0).select(sums.cross / sums.square, free_scale);
+        (self.latest, self.is_determined) =
+            (Fit { scale, offset: zero.at_most(offset), ..codes }, determinant.simd_gt(0.0));
+    }
+
+    /// Keeps the latest fit where it is the best.
+    #[inline(always)]
+    fn judge(&mut self, weights: &[Floats<S>], levels: &[Floats<S>], squared: bool) {
+        let (latest, best) = (self.latest, self.best);
+        let error = latest.error(self.x, weights, levels, squared);
+        let better = self.is_determined & error.simd_lt(self.least_error);
+        self.least_error = better.select(error, self.least_error);
+        self.best = Fit {
+            inverse: better.select(latest.inverse, best.inverse),
+            origin: better.select(latest.origin, best.origin),
+            scale: better.select(latest.scale, best.scale),
+            offset: better.select(latest.offset, best.offset),
+        };
+    }
 }
 
 /// A block with one scale and one min.
