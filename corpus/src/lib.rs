@@ -8,6 +8,7 @@ pub mod graphs;
 mod models;
 mod random;
 mod raw;
+pub mod rounding;
 pub mod values;
 
 use std::fs;
@@ -25,10 +26,16 @@ pub struct Case {
     pub name: String,
     /// Why it exists, in one line.
     pub why: String,
+    /// What it asks of an implementation.
+    pub task: Task,
+    /// Whether real models have its peculiarity.
+    pub realistic: bool,
+    /// What to say of a reference that refuses it, if one may.
+    pub if_refused: Option<&'static str>,
     /// What an implementation must do with it.
     pub tier: Tier,
     /// What our own reader does with it.
-    pub ours: Ours,
+    pub opening: Opening,
     /// The type that the case is about, which an implementation need not support.
     pub ty: Option<TensorType>,
     /// A plain case with the same metadata and tensors, which says what is right where no reference can.
@@ -43,8 +50,34 @@ pub struct Case {
     pub source: Source,
 }
 
+/// What a case asks of an implementation.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Task {
+    /// From a GGUF file, a verdict, the header and any values.
+    Read,
+    /// From blocks, floats.
+    Dequantize,
+    /// From floats and perhaps their importance, blocks.
+    Quantize,
+    /// From blocks and floats, their product.
+    Matmul,
+    /// From a graph, each node's layout and values. The case's tier is then about the graph; the file is sound.
+    Graph,
+}
+
+impl Task {
+    /// Whether its tensors speak for their types.
+    pub fn is_by_type(self) -> bool {
+        !matches!(self, Self::Read | Self::Graph)
+    }
+}
+
 /// What an implementation must do with a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Tier {
@@ -58,7 +91,7 @@ pub enum Tier {
 
 /// What our own reader does with a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ours {
+pub enum Opening {
     /// Opens it, with just these warnings.
     Opens(&'static [WarningKind]),
     /// Refuses it, with the [`gguf_exact::Cause`] of this name.
@@ -78,6 +111,8 @@ pub enum Source {
     Sparse(RawWriter),
     /// Downloaded, and recorded as digests.
     Public(&'static PublicModel),
+    /// A user's own file.
+    Given,
 }
 
 /// Every case.
@@ -95,8 +130,11 @@ impl Case {
         Self {
             name: name.into(),
             why: why.into(),
+            task: Task::Read,
+            realistic: true,
+            if_refused: None,
             tier: Tier::MustAccept,
-            ours: Ours::Opens(&[]),
+            opening: Opening::Opens(&[]),
             ty: None,
             twin: None,
             own_alignment: None,
@@ -116,11 +154,6 @@ impl Case {
         matches!(self.source, Source::Small(_))
     }
 
-    /// Whether it is a graph to compute. Its tier is then about the graph; the file itself is sound.
-    pub fn is_graph(&self) -> bool {
-        self.name.starts_with(graphs::FOLDER)
-    }
-
     /// Writes a generated case below `folder`.
     pub fn write_below(&self, folder: &Path) -> io::Result<PathBuf> {
         let path = folder.join(self.file_name());
@@ -128,7 +161,7 @@ impl Case {
         match &self.source {
             Source::Small(make) | Source::Big(make) => fs::write(&path, make())?,
             Source::Sparse(writer) => writer.write_sparse(&path)?,
-            Source::Public(_) => return Err(io::Error::other("a public model is not generated")),
+            Source::Public(_) | Source::Given => return Err(io::Error::other("a real model is not generated")),
         }
         Ok(path)
     }

@@ -1,6 +1,6 @@
 //! The public models in the corpus. Only their digests are committed.
 
-use crate::{Case, Source};
+use crate::{Case, Source, Task};
 
 /// A model that somebody else publishes.
 #[derive(Debug)]
@@ -23,6 +23,7 @@ static MODELS: &[PublicModel] = &[PublicModel {
 
 pub fn cases() -> impl Iterator<Item = Case> {
     MODELS.iter().map(|model| {
-        Case::new(format!("models/{}", model.file.trim_end_matches(".gguf")), model.why, Source::Public(model))
+        let name = format!("models/{}", model.file.trim_end_matches(".gguf"));
+        Case { task: Task::Dequantize, ..Case::new(name, model.why, Source::Public(model)) }
     })
 }

@@ -15,14 +15,14 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
-pub use quirks::{Quirk, quirks};
+pub use quirks::{Quirk, quirk, quirks};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 pub use source::{GGML_OVERRIDE, LOCAL_PREFIX};
 pub use worker::{Greeted, PinnedWorker, TypeInfo};
 
 /// An implementation whose results are the standard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Reference {

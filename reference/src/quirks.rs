@@ -18,6 +18,11 @@ pub struct Quirk {
     pub reason: String,
 }
 
+/// The entry for a reference and a case.
+pub fn quirk(reference: Reference, case: &str) -> Option<&'static Quirk> {
+    quirks().iter().find(|quirk| quirk.reference == reference && quirk.cases.iter().any(|name| name == case))
+}
+
 /// Every explained disagreement.
 pub fn quirks() -> &'static [Quirk] {
     #[derive(Deserialize)]

@@ -9,7 +9,7 @@ const FOLDER: &str = "harness/gguf/src/formats";
 
 pub fn run(name: &str) -> Result<()> {
     let (shell, identity) = (crate::shell()?, identify(&Reference::Ggml.build()?)?);
-    let TypeInfo { id, name, block_len, block_bytes } =
+    let TypeInfo { id, name, block_len, block_bytes, .. } =
         identity.types.iter().find(|info| info.name.eq_ignore_ascii_case(name)).with_context(|| {
             let known = identity.types.iter().map(|info| &info.name).join(", ");
             format!("ggml {} has no type {name}; it has {known}", identity.version)

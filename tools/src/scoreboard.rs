@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use gguf_exact::TensorType;
-use ggufcheck_conformance::compare::Class;
 use ggufcheck_conformance::known::Known;
 use ggufcheck_conformance::report::Report;
 use ggufcheck_conformance::{Adapter, Outcome, Status, Suite};
@@ -133,7 +132,7 @@ impl Peer {
         let path = self.path("known.txt");
         let known = if bless { Known::read_or_new(&path)?.bless(&report)? } else { Known::read(&path)? };
         report.expect(&known);
-        report.surprises.iter().flatten().for_each(|surprise| println!("  {surprise}"));
+        report.surprises().into_iter().flatten().for_each(|surprise| println!("  {surprise}"));
         println!("  {}", report.conclusion());
         Ok(report)
     }
@@ -168,20 +167,7 @@ fn page(reports: &[Report]) -> Result<String> {
 }
 
 fn type_cell(outcomes: &[&Outcome]) -> String {
-    let bad = outcomes.iter().map(|outcome| &outcome.status).filter(|status| status.is_bad());
-    let kinds = bad.filter_map(Status::kind).counts();
-    // Wrong values bring every other kind of difference with them.
-    let wrong = <&str>::from(Class::WrongValue);
-    let kinds = kinds.keys().filter(|kind| **kind == wrong || !kinds.contains_key(wrong)).sorted().join(", ");
-    let compared = outcomes.iter().filter(|outcome| outcome.values > 0).collect_vec();
-    let partly = outcomes.iter().any(|outcome| matches!(outcome.status, Status::Unsupported(_)));
-    let rounded = compared.iter().find(|outcome| !outcome.precision.is_exact());
-    let precision = rounded.map(|outcome| format!(" ({})", outcome.precision)).unwrap_or_default();
-    match (&*kinds, &compared[..]) {
-        ("", []) => "-".into(),
-        ("", _) => format!("exact{precision}{}", if partly { ", in part" } else { "" }),
-        _ => format!("**{kinds}**{precision}"),
-    }
+    outcomes.iter().filter_map(|outcome| outcome.grade).max().map_or("-".into(), |grade| grade.to_string())
 }
 
 fn tier_cell(outcomes: &[&Outcome]) -> String {

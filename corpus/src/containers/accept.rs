@@ -6,13 +6,37 @@ use gguf_exact::WarningKind::UnalignedData;
 use gguf_exact::{Gguf, Model, NewWriter as Writer};
 
 use super::*;
-use crate::Ours::Opens;
+use crate::Opening::Opens;
 
 const SHARDS: &[&str] = &["accept/split-00001-of-00003", "accept/split-00002-of-00003", "accept/split-00003-of-00003"];
 const MULTI_BYTE: &str = "na\u{EF}ve \u{2581}\u{65E5}\u{672C}\u{8A9E} \u{1F999}";
 
+/// The peculiarities that are valid, but that converters do not write.
+const NOT_IN_REAL_MODELS: [&str; 20] = [
+    "everything",
+    "written-anew",
+    "written-edited",
+    "no-keys",
+    "nothing",
+    "trailing-bytes",
+    "value-i8",
+    "value-i16",
+    "value-f64",
+    "array-i8",
+    "array-i16",
+    "array-u16",
+    "array-i64",
+    "array-f64",
+    "text-multi-byte-name",
+    "text-markup",
+    "names-alike",
+    "shape-none",
+    "shape-zero",
+    "shape-zero-rows",
+];
+
 fn accept(name: &str, why: &str, bytes: Vec<u8>) -> Case {
-    Case::new(format!("accept/{name}"), why, small(bytes))
+    Case { realistic: !NOT_IN_REAL_MODELS.contains(&name), ..Case::new(format!("accept/{name}"), why, small(bytes)) }
 }
 
 pub fn cases() -> Vec<Case> {
@@ -135,8 +159,8 @@ fn offsets() -> Vec<Case> {
         };
         let bytes = (1..64).map(sized).find(moves).expect("some length moves the data");
         let why = "The key moves the data from where 32 would put it.";
-        let ours = Opens(if alignment < 32 { &[UnalignedData] } else { &[] });
-        Case { ours, ..accept(&format!("alignment-{alignment}"), why, bytes) }
+        let opening = Opens(if alignment < 32 { &[UnalignedData] } else { &[] });
+        Case { opening, ..accept(&format!("alignment-{alignment}"), why, bytes) }
     };
     let ends_at = |remainder| {
         let sized = |length| file(|w| w.key("test.filler", "x".repeat(length).as_str().into()));

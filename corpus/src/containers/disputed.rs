@@ -4,13 +4,34 @@ use gguf_exact::WarningKind::*;
 use gguf_exact::{MAX_DIMS, MAX_NESTING};
 
 use super::*;
-use crate::Ours::{self, Opens, Refuses};
+use crate::Opening::{self, Opens, Refuses};
 use crate::Tier;
 
 const BIG_ENDIAN: Encoding = Encoding { version: 3, big_endian: true };
 
-fn disputed(name: &str, ours: Ours, why: &str, bytes: Vec<u8>) -> Case {
-    Case { tier: Tier::Disputed, ours, ..Case::new(format!("disputed/{name}"), why, small(bytes)) }
+/// The peculiarities that published models have.
+const IN_REAL_MODELS: [&str; 12] = [
+    "version-1",
+    "big-endian",
+    "big-endian-numbers",
+    "big-endian-blocks",
+    "little-endian-numbers",
+    "little-endian-blocks",
+    "key-upper-case",
+    "key-gguf-version",
+    "name-64-bytes",
+    "name-200-bytes",
+    "shape-5-dimensions",
+    "padding-missing",
+];
+
+fn disputed(name: &str, opening: Opening, why: &str, bytes: Vec<u8>) -> Case {
+    Case {
+        tier: Tier::Disputed,
+        realistic: IN_REAL_MODELS.contains(&name),
+        opening,
+        ..Case::new(format!("disputed/{name}"), why, small(bytes))
+    }
 }
 
 fn like(twin: &'static str, case: Case) -> Case {

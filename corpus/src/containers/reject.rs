@@ -1,14 +1,15 @@
 //! Files that every reader must refuse.
 
 use super::*;
-use crate::{Ours, Tier};
+use crate::{Opening, Tier};
 
 const HUGE: u64 = 1 << 40;
 
 fn reject(name: &str, cause: &'static str, why: &str, bytes: Vec<u8>) -> Case {
     Case {
         tier: Tier::MustReject,
-        ours: Ours::Refuses(cause),
+        realistic: false,
+        opening: Opening::Refuses(cause),
         ..Case::new(format!("reject/{name}"), why, small(bytes))
     }
 }

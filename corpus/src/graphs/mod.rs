@@ -20,12 +20,10 @@ mod views;
 use gguf_exact::{Array, TensorType, Value, ValueType};
 
 use crate::values::ordinary_blocks;
-use crate::{Case, Random, RawWriter, Source};
+use crate::{Case, Random, RawWriter, Source, Task};
 
 /// The key whose strings are the steps.
 pub const STEPS_KEY: &str = "ggufcheck.graph";
-/// How the name of every graph case starts.
-pub const FOLDER: &str = "graph/";
 
 pub(crate) fn cases() -> Vec<Case> {
     [order::cases, views::cases, arithmetic::cases, rows::cases, aborts::cases]
@@ -42,7 +40,7 @@ struct Inputs {
 }
 
 fn graph(name: &str, why: &str) -> Inputs {
-    Inputs { name: format!("{FOLDER}{name}"), why: why.into(), writer: RawWriter::default() }
+    Inputs { name: format!("graph/{name}"), why: why.into(), writer: RawWriter::default() }
 }
 
 impl Inputs {
@@ -74,6 +72,9 @@ impl Inputs {
         steps.extend(output);
         let strings: Vec<_> = steps.iter().map(|step| Value::from(step.as_str())).collect();
         self.writer.key(STEPS_KEY, Value::Array(Array::new(ValueType::String, &strings)));
-        Case::new(self.name, self.why, Source::Small(Box::new(move || self.writer.to_bytes())))
+        Case {
+            task: Task::Graph,
+            ..Case::new(self.name, self.why, Source::Small(Box::new(move || self.writer.to_bytes())))
+        }
     }
 }

@@ -62,5 +62,5 @@ fn of_type(ty: TensorType) -> Case {
         .indices("in_order", &[3], &[0, 1, 2])
         .indices("ids", &[3], &[2, 0, 2])
         .steps("all = get_rows table in_order; picked = get_rows table ids; expand all; expand picked");
-    Case { ty: Some(ty), ..case }
+    Case { ty: Some(ty), if_refused: Some("has no get_rows for this type"), ..case }
 }

@@ -20,6 +20,11 @@ pub fn ordinary(float: &Float, random: &mut Random) -> u64 {
     compose(float, false, bias(float) - random.bits() % 7, random.bits())
 }
 
+/// Two to a small power, or its negative.
+pub fn power_of_two(float: &Float, negative: bool, power: i64) -> u64 {
+    compose(float, negative, bias(float).wrapping_add_signed(power), 0)
+}
+
 /// The edges of the encoding, by what they are.
 pub fn specials(float: &Float) -> BTreeMap<&'static str, Vec<u64>> {
     let top = (1 << float.exponent_bits) - 1;

@@ -1,13 +1,15 @@
 //! Each type's tensors, all derived from its description. Each isolates one thing and is named for it;
 //! `docs/exactness.md` lists them.
 
+mod exact;
 mod floats;
 
-pub use floats::specials;
+pub use exact::plainest_block;
+pub use floats::{power_of_two, specials};
 use gguf_exact::{Field, Kind, TensorType};
 use include_dir::{Dir, include_dir};
 
-use crate::{Case, Random, RawWriter, Source};
+use crate::{Case, Make, Random, RawWriter, Source, Task};
 
 /// The widest field whose every value is tried in every position.
 pub const WIDEST_EXHAUSTED: usize = 11;
@@ -44,13 +46,19 @@ pub fn fill(field: &Field, block: &mut [u8], mut value: impl FnMut(usize) -> u64
 
 pub(crate) fn cases() -> Vec<Case> {
     let of_type = |&ty: &TensorType| {
-        let small = Source::Small(Box::new(move || Tensors::new(ty).small()));
-        let big = Source::Big(Box::new(move || Tensors::new(ty).big()));
-        [
-            Case::new(format!("values/{}", slug(ty)), format!("Each field, bit, code and shape of {ty}."), small),
-            Case::new(format!("big/{}", slug(ty)), format!("More {ty} values than a 16-bit index can count."), big),
-        ]
-        .map(|case| Case { ty: Some(ty), ..case })
+        let case = |folder, why, source: fn(Make) -> Source, make: fn(Tensors) -> Vec<u8>| {
+            let source = source(Box::new(move || make(Tensors::new(ty))));
+            Case { task: Task::Dequantize, ty: Some(ty), ..Case::new(format!("{folder}/{}", slug(ty)), why, source) }
+        };
+        let why = format!("One {ty} tensor with room behind it, which a reader opens whatever block size it assumes.");
+        let mut cases = vec![
+            case("single", why, Source::Big, Tensors::single),
+            case("values", format!("Each field, bit, code and shape of {ty}."), Source::Small, Tensors::small),
+            case("big", format!("More {ty} values than a 16-bit index can count."), Source::Big, Tensors::big),
+        ];
+        let why = format!("Every code and sub-scale of {ty}, in blocks on which no arithmetic rounds.");
+        cases.extend((ty.block_len() > 1).then(|| case("exact", why, Source::Big, Tensors::exact)));
+        cases
     };
     TensorType::ALL.iter().flat_map(of_type).collect()
 }
@@ -70,6 +78,20 @@ impl Tensors {
         let mut writer = RawWriter::default();
         writer.key("general.architecture", "ggufcheck".into());
         Self { ty, writer, baseline }
+    }
+
+    fn single(mut self) -> Vec<u8> {
+        self.ordinary("ordinary", &[self.blocks_for(512), 2]);
+        [self.writer.to_bytes(), vec![0; 16 << 10]].concat()
+    }
+
+    fn exact(mut self) -> Vec<u8> {
+        let plainest = plainest_block(self.ty);
+        for field in self.ty.fields().iter().filter(|field| !matches!(field.kind, Kind::Unused)) {
+            let blocks = exact::varying(field, &plainest, &mut self.stream(&format!("exact.{}", field.name)));
+            self.add(field.name, &[1, blocks.len() / plainest.len()], &blocks);
+        }
+        self.writer.to_bytes()
     }
 
     fn small(mut self) -> Vec<u8> {

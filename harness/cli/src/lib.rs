@@ -8,6 +8,7 @@ mod models;
 mod output;
 mod reports;
 mod signals;
+mod subject;
 mod test;
 mod validate;
 mod vectors;

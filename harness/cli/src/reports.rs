@@ -30,6 +30,12 @@ impl Formats {
         Ok(())
     }
 
+    /// Fails if a report would replace a model, or another report.
+    pub fn check(&self) -> Result<()> {
+        let paths: Vec<_> = self.junit.iter().chain(&self.html).map(PathBuf::as_path).collect();
+        Ok(ggufcheck_analysis::check_reports(&paths)?)
+    }
+
     pub fn write(&self, report: &Report) -> Result<Finding> {
         output::print(self.json, report, |out| report.write_text(out))?;
         self.junit.iter().try_for_each(|path| report.write_junit(path))?;

@@ -1,8 +1,7 @@
-//! Tests any GGUF reader and dequantizer against dumps recorded from ggml and gguf-py.
+//! Tests any GGUF implementation against answers recorded from pinned references.
 //!
-//! A [`Subject`] turns a file into a [`Dump`]. A [`Suite`] runs it over the corpus, and compares each file's
-//! header and each tensor with the references' dumps. To put that in your own `cargo test`, give a test target
-//! `harness = false` and this `main`:
+//! A [`Suite`] sets a [`Subject`] the tasks of the corpus, and one judge gives each trial an [`Outcome`]. To put that
+//! in your own `cargo test`, give a test target `harness = false` and this `main`:
 //!
 //! ```no_run
 //! use ggufcheck_conformance::{Dequantizer, Suite};
@@ -16,27 +15,47 @@
 //!     Suite::of(subject).cargo_test()
 //! }
 //! ```
+//!
+//! The feature `full` adds what the `ggufcheck` command needs: programs as subjects, live references, recording,
+//! and reports as JUnit XML and HTML.
 
 pub mod compare;
 pub mod dump;
-mod expect;
-mod graph;
+mod files;
+mod finding;
 mod judge;
 pub mod known;
 mod libtest;
-mod models;
+
+mod oracle;
 mod outcome;
+mod policy;
 pub mod record;
 pub mod report;
-mod subject;
+mod run;
+mod settle;
+pub mod subject;
 mod suite;
+mod task;
+#[cfg(feature = "full")]
 pub mod vectors;
+#[cfg(feature = "full")]
 pub mod verify;
+mod words;
 
-pub use dump::Dump;
-pub use gguf_exact::TensorType;
-pub use graph::OurGraph;
-pub use models::find_model;
-pub use outcome::{Failure, Outcome, Status};
-pub use subject::{Adapter, Dequantizer, Ours, Subject, interruption, write_our_dump};
+pub use anyhow::{Error, Result};
+pub use dump::{Dump, Precision};
+pub use files::find_model;
+pub use finding::{Cause, Finding, LaneMap};
+pub use gguf_exact::{self, TensorType};
+pub use ggufcheck_corpus::{Case, Task, Tier};
+pub use ggufcheck_reference::Reference;
+pub use known::Known;
+pub use outcome::{Failure, Grade, Outcome, Skip, Status};
+pub use policy::{Policy, Verdict};
+pub use report::Report;
+pub use run::Run;
+#[cfg(feature = "full")]
+pub use subject::{Adapter, Worker};
+pub use subject::{Dequantizer, Multiplier, OurGraph, Ours, Quantizer, Subject, interruption, write_our_dump};
 pub use suite::Suite;

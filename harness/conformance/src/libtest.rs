@@ -1,108 +1,78 @@
-//! The suite as the `main` of a test target, with one named trial for each file and each tensor.
+//! The suite as the `main` of a test target, with one named test for each trial.
 
+use std::collections::{HashMap, HashSet};
 use std::process::ExitCode;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::Result;
-use ggufcheck_corpus::Source;
-use ggufcheck_reference::Reference;
+use gguf_exact::Escaped;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
-use crate::expect::Expected;
-use crate::judge::trial_names;
-use crate::report::describe;
-use crate::suite::Workspace;
-use crate::{Outcome, Status, Suite, models};
+use crate::{Outcome, Report, Status, Suite};
 
-/// One case, which is run by whichever of its trials comes first.
-struct Shared {
-    suite: Arc<Suite>,
-    index: usize,
-    expected: Expected,
-    outcomes: OnceLock<Result<Vec<Outcome>>>,
-}
+/// The test of what no single trial shows, such as a stale line. Alone, it runs all of them.
+const WHOLE: &str = "suite";
 
 impl Suite {
     /// Takes the arguments of `cargo test` or cargo-nextest, and runs the trials that they select.
     pub fn cargo_test(self) -> ExitCode {
-        let arguments = Arguments::from_args();
-        libtest_mimic::run(&arguments, self.trials(&arguments)).exit_code()
+        self.test_with(&Arguments::from_args()).unwrap_or_else(|error| {
+            eprintln!("error: {error:#}");
+            ExitCode::from(101)
+        })
     }
 
-    fn trials(self, arguments: &Arguments) -> Vec<Trial> {
-        let suite = Arc::new(self);
-        // cargo-nextest starts a process for each trial, which should not pay for the other cases.
-        let only = arguments.filter.as_deref().filter(|_| arguments.exact);
-        let (mut trials, mut every_name) = (Vec::new(), Vec::new());
-        for (index, case) in suite.cases.iter().enumerate() {
-            if only.is_some_and(|only| !only.starts_with(&case.name) && only != "suite") {
-                continue;
-            }
-            let expected = match Expected::of(case, &suite.records) {
-                Ok(expected) => expected,
-                Err(error) => {
-                    trials.push(Trial::test(&case.name, move || Err(format!("{error:#}").into())));
-                    continue;
-                }
-            };
-            let missing = match case.source {
-                Source::Public(model) => models::find_model(model).ok().and_then(Result::err),
-                _ => None,
-            };
-            if let Some(reason) = missing.as_ref().filter(|_| !arguments.list) {
-                eprintln!("The trials of {} are ignored: {reason}", case.name);
-            }
-            let names = trial_names(case, &expected);
-            every_name.extend(names.clone());
-            let shared = Arc::new(Shared { suite: suite.clone(), index, expected, outcomes: OnceLock::new() });
-            trials.extend(names.into_iter().enumerate().map(|(trial, name)| {
-                let shared = shared.clone();
-                Trial::ignorable_test(name, move || shared.run(trial)).with_ignored_flag(missing.is_some())
-            }));
+    fn test_with(&self, arguments: &Arguments) -> Result<ExitCode> {
+        // cargo-nextest starts a process for each test, which should not pay for the other cases.
+        let only = arguments.filter.as_deref().filter(|&only| arguments.exact && only != WHOLE);
+        let cases = self.trials(|case| only.is_none_or(|only| only.starts_with(&case.name)))?;
+        let names = cases.iter().flat_map(|(_, names)| names).map(String::as_str).chain([WHOLE]);
+        let is_selected = |name: &&str| !arguments.is_filtered_out(&Trial::test(*name, || Ok(())));
+        let selected: HashSet<_> = names.clone().filter(is_selected).collect();
+        if arguments.list || selected.is_empty() {
+            return Ok(
+                libtest_mimic::run(arguments, names.map(|name| Trial::test(name, || Ok(()))).collect()).exit_code()
+            );
         }
-        for reference in Reference::ALL {
-            let lacking =
-                suite.records.identity(reference).map(|identity| identity.types_we_lack(reference).join("; "));
-            trials.push(Trial::ignorable_test(format!("suite/types-of-{reference}"), move || match lacking {
-                Ok(notice) if notice.is_empty() => Ok(Completion::Completed),
-                Ok(notice) => Ok(Completion::ignored_with(notice)),
-                Err(error) => Err(error.into()),
-            }));
+        let is_wanted = |trial: &str| selected.contains(trial) || selected == [WHOLE].into();
+        let report = Arc::new(self.run_among(&cases, &is_wanted, &|_, _| {})?);
+        let places: HashMap<_, _> = report.outcomes.iter().enumerate().map(|(place, it)| (&*it.trial, place)).collect();
+        let test = |name: &str| {
+            let (report, place) = (report.clone(), places.get(name).copied());
+            Trial::ignorable_test(name, move || match place {
+                Some(place) => completion(&report, &report.outcomes[place]),
+                None if report.passed() => Ok(Completion::Completed),
+                None => Err(report.text().into()),
+            })
+        };
+        let tests = libtest_mimic::run(arguments, names.map(test).collect());
+        if tests.has_failed() || report.passed() {
+            println!("{}\n", report.conclusion());
+            return Ok(tests.exit_code());
         }
-        trials.push(Trial::test("suite", move || {
-            suite.check_whole(&every_name).map_err(|error| format!("{error:#}").into())
-        }));
-        trials
-    }
-
-    /// What no single case can show: an idle subject, dumps of another pin, or known failures of no trial.
-    fn check_whole(&self, trials: &[String]) -> Result<()> {
-        self.subjects.iter().try_for_each(|subject| subject.check())?;
-        Reference::ALL
-            .into_iter()
-            .try_for_each(|reference| self.records.current_identity(reference)?.check_types(reference))?;
-        let stale =
-            self.known.iter().flat_map(|known| known.stale(trials.iter().map(String::as_str))).collect::<Vec<_>>();
-        anyhow::ensure!(stale.is_empty(), stale.join("\n"));
-        Ok(())
+        // One unsupported trial is no failure when each has a process of its own, if the subject does anything at all.
+        let is_idle = || self.run_where(&|trial| trial.starts_with("single/") || trial.ends_with("/real"), &|_, _| {});
+        if only.is_some() && !report.outcomes.iter().any(|it| report.objects_to(it)) {
+            let report = is_idle()?;
+            if report.compared_something() && (!report.gave_no_values() || report.passed()) {
+                return Ok(ExitCode::SUCCESS);
+            }
+        }
+        // No filter takes this away.
+        println!("{}", report.text());
+        Ok(ExitCode::from(101))
     }
 }
 
-impl Shared {
-    fn run(&self, trial: usize) -> Result<Completion, Failed> {
-        let Self { suite, index, expected, outcomes } = self;
-        let case = &suite.cases[*index];
-        let outcomes = outcomes.get_or_init(|| suite.run_case(case, expected, &Workspace::new()?));
-        let outcomes = outcomes.as_ref().map_err(|error| format!("{error:#}"))?;
-        // A file that crashes must fail its tensors too, in case only they were selected.
-        let unread = matches!(outcomes[trial].status, Status::Skipped(_)) && outcomes[0].status.is_bad();
-        let outcome = &outcomes[if unread { 0 } else { trial }];
-        match (suite.known.as_ref().map(|known| known.surprise(outcome)), &outcome.status) {
-            (Some(Some(surprise)), _) => Err(format!("{surprise}\n{}", describe(outcome)).into()),
-            (None, status) if status.is_bad() => Err(format!("{}\nThe case: {}", describe(outcome), case.why).into()),
-            (_, Status::Pass | Status::Declined(_)) => Ok(Completion::Completed),
-            (_, status) if status.is_bad() => Ok(Completion::ignored_with("a known failure")),
-            (_, status) => Ok(Completion::ignored_with(crate::report::printable(&status.to_string()))),
+fn completion(report: &Report, outcome: &Outcome) -> Result<Completion, Failed> {
+    match &outcome.status {
+        _ if report.objects_to(outcome) => {
+            let surprise = report.surprise_of(outcome).map(|surprise| format!("{surprise}\n")).unwrap_or_default();
+            let grade = outcome.grade.map(|grade| format!("Grade: {grade}\n")).unwrap_or_default();
+            Err(format!("{surprise}{}\n{grade}The case: {}", outcome.describe(), report.why[&outcome.case]).into())
         }
+        Status::Pass | Status::Declined(_) => Ok(Completion::Completed),
+        status if status.is_bad() => Ok(Completion::ignored_with("a known or allowed failure")),
+        status => Ok(Completion::ignored_with(Escaped::new(&status.to_string()).cut(300))),
     }
 }

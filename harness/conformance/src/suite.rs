@@ -1,82 +1,92 @@
 //! Running subjects over the corpus.
 
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use anyhow::{Context, Result, ensure};
-use gguf_exact::SimdLevel;
-use ggufcheck_corpus::{Case, Source};
+use anyhow::{Result, ensure};
+use gguf_exact::{Gguf, SimdLevel, TensorType};
+use ggufcheck_corpus::{Case, Task};
 use ggufcheck_reference::Reference;
 use itertools::Itertools;
 use rayon::prelude::*;
-use tempfile::TempDir;
 
-use crate::expect::Expected;
-use crate::judge::{Judge, skipped, trial_names};
-use crate::known::Known;
+use crate::files::Workspace;
+use crate::judge::Judge;
+use crate::oracle::{Oracle, RecordedOracle, references_of};
 use crate::record::Records;
-use crate::report::Report;
-use crate::subject::{dump_or_crash, process::check_interrupt};
-use crate::{OurGraph, Ours, Outcome, Status, Subject, models};
+use crate::settle::{Sitting, settle};
+use crate::subject::{Abilities, Offer, check_interrupt};
+use crate::task::{self, Examiner};
+use crate::{Grade, Known, OurGraph, Ours, Policy, Report, Run, Skip, Status, Subject};
 
-/// If this many files time out before any is read, the subject is taken to hang on all.
-const HOPELESS: usize = 4;
-
-/// Subjects, and the corpus and recorded dumps to try them on.
+/// Subjects, the corpus and recorded dumps to try them on, and what it takes to pass.
 pub struct Suite {
-    pub(crate) subjects: Vec<Box<dyn Subject>>,
-    graphs: Box<dyn Subject>,
+    subjects: Vec<Box<dyn Subject>>,
     pub(crate) cases: Vec<Case>,
     pub(crate) records: Records,
-    pub(crate) known: Option<Known>,
+    required: Vec<TensorType>,
+    policy: Policy,
 }
 
-/// A temporary folder for the corpus files.
-pub(crate) struct Workspace(TempDir);
-
-impl Workspace {
-    pub fn new() -> Result<Self> {
-        Ok(Self(TempDir::with_prefix("ggufcheck-").context("cannot make a temporary folder")?))
-    }
-
-    /// Puts a case's file where a subject can read it, with the other shards beside it; or says why not.
-    pub fn place(&self, case: &Case, all: &[Case]) -> Result<Result<PathBuf, String>> {
-        if let Source::Public(model) = case.source {
-            return models::find_model(model);
-        }
-        // Each case has a folder of its own, so that no file is rewritten while it is being read.
-        let folder = self.0.path().join(case.name.replace('/', "-"));
-        let write =
-            |case: &Case| case.write_below(&folder).with_context(|| format!("cannot write to {}", folder.display()));
-        all.iter().filter(|other| case.shards.contains(&&*other.name)).try_for_each(|shard| write(shard).map(drop))?;
-        write(case).map(Ok)
-    }
+/// A subject that takes a case in one way.
+struct Entrant<'a> {
+    index: usize,
+    examiner: &'static dyn Examiner,
+    way: &'static str,
+    abilities: &'a Abilities,
 }
 
 impl Suite {
     /// Our own implementation, at every SIMD level that this CPU has, and our compute graph.
     pub fn ours() -> Self {
-        Self::new(SimdLevel::available().into_iter().map(|level| Box::new(Ours(level)) as _).collect())
+        let levels = SimdLevel::available().into_iter().map(|level| Box::new(Ours(level)) as _);
+        Self::of_all(levels.chain([Box::new(OurGraph) as _]).collect()).require(TensorType::ALL.iter().copied())
     }
 
-    /// Somebody's implementation. It only reads files, so it gets no graph cases.
+    /// Somebody's implementation.
     pub fn of(subject: impl Subject + 'static) -> Self {
-        Self::new(vec![Box::new(subject)]).with_cases(|case| !case.is_graph())
+        Self::of_all(vec![Box::new(subject)])
     }
 
-    fn new(subjects: Vec<Box<dyn Subject>>) -> Self {
+    /// Several parts of one implementation. Where two take a trial, the worse outcome counts.
+    pub fn of_all(subjects: Vec<Box<dyn Subject>>) -> Self {
         let (cases, records) = (ggufcheck_corpus::cases(), Records::built_in());
-        Self { subjects, graphs: Box::new(OurGraph), cases, records, known: None }
+        Self { subjects, cases, records, required: Vec::new(), policy: Policy::default() }
     }
 
-    /// Gives the graph cases of [`Suite::ours`] to another subject than [`OurGraph`].
-    pub fn with_graphs(self, subject: impl Subject + 'static) -> Self {
-        Self { graphs: Box::new(subject), ..self }
+    /// Adds another part of the same implementation, such as its quantizer.
+    pub fn and(mut self, subject: impl Subject + 'static) -> Self {
+        self.subjects.push(Box::new(subject));
+        self
+    }
+
+    /// Fails unless these types are supported.
+    pub fn require(mut self, types: impl IntoIterator<Item = TensorType>) -> Self {
+        self.required.extend(types);
+        self
+    }
+
+    /// Passes what is no worse than this grade.
+    pub fn allow(mut self, grade: Grade) -> Self {
+        self.policy.allow = grade;
+        self
+    }
+
+    /// Declares that the subject reads only headers.
+    pub fn header_only(mut self) -> Self {
+        self.policy.header_only = true;
+        self
     }
 
     /// Expects the failures and unsupported cases of this list, and no others.
-    pub fn with_known(self, known: Known) -> Self {
-        Self { known: Some(known), ..self }
+    pub fn with_known(mut self, known: Known) -> Self {
+        self.policy.known = Some(known);
+        self
+    }
+
+    /// Sets all that it takes to pass.
+    pub fn with_policy(self, policy: Policy) -> Self {
+        Self { policy, ..self }
     }
 
     /// Compares with other dumps than the built-in ones.
@@ -92,76 +102,149 @@ impl Suite {
 
     /// Runs the trials whose names hold `filter`, in any letter case. `progress` gets cases done and in all.
     pub fn run(&self, filter: &str, progress: impl Fn(usize, usize) + Sync) -> Result<Report> {
-        let identities = Reference::ALL.map(|reference| Ok((reference, self.records.current_identity(reference)?)));
-        let identities = identities.into_iter().collect::<Result<_>>()?;
         let lower = filter.to_lowercase();
-        let wanted = |trial: &str| trial.to_lowercase().contains(&lower);
-        let mut chosen = self
-            .cases
-            .par_iter()
-            .map(|case| Ok((case, Expected::of(case, &self.records)?)))
-            .collect::<Result<Vec<_>>>()?;
-        chosen.retain(|(case, expected)| trial_names(case, expected).iter().any(|trial| wanted(trial)));
-        ensure!(!chosen.is_empty(), "no trial has {filter:?} in its name");
-
-        let workspace = Workspace::new()?;
-        let (done, timeouts, responsive) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
-        let run = |(case, expected): &(&Case, Expected)| {
-            if timeouts.load(Relaxed) >= HOPELESS && !responsive.load(Relaxed) {
-                return Ok(skipped(case, expected, "every file so far has timed out"));
-            }
-            let outcomes = self.run_case(case, expected, &workspace)?;
-            match outcomes[0].status {
-                Status::Timeout => drop(timeouts.fetch_add(1, Relaxed)),
-                Status::Skipped(_) => {}
-                _ => responsive.store(true, Relaxed),
-            }
-            progress(done.fetch_add(1, Relaxed) + 1, chosen.len());
-            Ok(outcomes)
-        };
-        let outcomes = chosen.par_iter().with_max_len(1).map(run).collect::<Result<Vec<_>>>()?;
-        // A file that was not read explains its tensors, so its trial stays whenever one of theirs does.
-        let outcomes = outcomes
-            .into_iter()
-            .flatten()
-            .filter(|outcome| wanted(&outcome.trial) || (outcome.is_file() && !matches!(outcome.status, Status::Pass)));
-        let mut report = Report::new(self.name(), identities, outcomes.collect());
-        report.why = chosen.iter().map(|(case, _)| (case.name.clone(), case.why.clone())).collect();
-        report.filter = filter.into();
-        self.known.iter().for_each(|known| report.expect(known));
+        let report = self.run_where(&|trial| trial.to_lowercase().contains(&lower), &progress)?;
+        ensure!(!report.outcomes.is_empty(), "no trial has {filter:?} in its name");
         Ok(report)
     }
 
-    /// Of several subjects' outcomes for a trial, the first bad one counts.
-    pub(crate) fn run_case(&self, case: &Case, expected: &Expected, workspace: &Workspace) -> Result<Vec<Outcome>> {
-        check_interrupt()?;
-        let file = match workspace.place(case, &self.cases)? {
-            Ok(file) => file,
-            Err(reason) => return Ok(skipped(case, expected, &reason)),
+    /// The names of the trials that the subjects take, among the cases that `is_wanted` picks.
+    pub fn trials(&self, is_wanted: impl Fn(&Case) -> bool + Sync) -> Result<Vec<(&Case, Vec<String>)>> {
+        let abilities = self.abilities()?;
+        let of_case = |case| {
+            let entrants = self.entrants(case, &abilities);
+            let file = entrants.iter().any(|it| it.examiner.tries_file()).then(|| case.name.clone());
+            let tensors = if entrants.is_empty() {
+                Vec::new()
+            } else {
+                RecordedOracle::of(case, &self.records)?.expected().trials.clone()
+            };
+            Ok((case, file.into_iter().chain(tensors).collect()))
         };
-        self.records.check_fresh(case, &file)?;
-        let judge = Judge::new(case, expected, &self.records, &file);
-        let mut merged: Vec<Outcome> = Vec::new();
-        let subjects = if case.is_graph() { std::slice::from_ref(&self.graphs) } else { &self.subjects[..] };
-        for subject in subjects {
-            for (index, mut outcome) in judge.judge(&dump_or_crash(&**subject, &file)?)?.into_iter().enumerate() {
-                if subjects.len() > 1 && outcome.status.is_bad() {
-                    outcome.output = subject.name();
-                }
-                match merged.get_mut(index) {
-                    None => merged.push(outcome),
-                    Some(earlier) if outcome.status.is_bad() && !earlier.status.is_bad() => *earlier = outcome,
-                    Some(_) => {}
-                }
-            }
-        }
-        Ok(merged)
+        self.cases.par_iter().filter(|case| is_wanted(case)).map(of_case).collect()
     }
 
+    /// Runs the trials that `is_wanted` picks by name.
+    pub fn run_where(
+        &self,
+        is_wanted: &(dyn Fn(&str) -> bool + Sync),
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<Report> {
+        self.run_among(&self.trials(|_| true)?, is_wanted, progress)
+    }
+
+    pub(crate) fn run_among(
+        &self,
+        trials: &[(&Case, Vec<String>)],
+        is_wanted: &(dyn Fn(&str) -> bool + Sync),
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<Report> {
+        let identity = |reference| {
+            let identity = self.records.current_identity(reference)?;
+            identity.check_types(reference).map(|()| (reference, identity))
+        };
+        let references = Reference::ALL.into_iter().map(identity).collect::<Result<_>>()?;
+        let chosen = trials
+            .iter()
+            .filter(|(_, names)| names.iter().any(|name| is_wanted(name)))
+            .map(|&(case, _)| case)
+            .collect_vec();
+        let (abilities, done) = (self.abilities()?, AtomicUsize::new(0));
+        let mut sittings = self.sit(&chosen, &abilities, &|| progress(done.fetch_add(1, Relaxed) + 1, chosen.len()))?;
+
+        // Whether a type is supported shows in all its cases, chosen or not.
+        let unanswered = sittings.iter().map(|it| &it.outcome).filter(|it| matches!(it.status, Status::Unsupported(_)));
+        let unanswered: HashSet<_> =
+            unanswered.filter_map(|it| Some((it.task.max(Task::Dequantize), it.ty?))).collect();
+        let names: HashSet<_> = chosen.iter().map(|case| &case.name).collect();
+        let is_witness = |case: &&Case| {
+            case.ty.is_some_and(|ty| unanswered.contains(&(case.task, ty))) && !names.contains(&case.name)
+        };
+        sittings.extend(self.sit(&self.cases.iter().filter(is_witness).collect_vec(), &abilities, &|| {})?);
+
+        let of_chosen = settle(sittings, &self.required).into_iter().filter(|outcome| names.contains(&outcome.case));
+        // A file that was not read explains its tensors, so its trial stays whenever one of theirs does.
+        let (outcomes, left_out): (Vec<_>, Vec<_>) =
+            of_chosen.partition(|it| is_wanted(&it.trial) || (it.is_file() && !matches!(it.status, Status::Pass)));
+        let run = Run {
+            subject: self.name(),
+            references,
+            outcomes,
+            is_filtered: trials.len() < self.cases.len()
+                || !trials.iter().flat_map(|(_, names)| names).all(|name| is_wanted(name)),
+            left_out: left_out.into_iter().map(|outcome| outcome.trial).collect(),
+            why: self.cases.iter().map(|case| (case.name.clone(), case.why.clone())).collect(),
+            unknown: abilities.into_iter().flat_map(|abilities| abilities.unknown).collect(),
+        };
+        Ok(Report::new(run, self.policy.clone()))
+    }
+
+    fn abilities(&self) -> Result<Vec<Abilities>> {
+        self.subjects.iter().map(|subject| subject.abilities()).collect()
+    }
+
+    fn entrants<'a>(&self, case: &Case, abilities: &'a [Abilities]) -> Vec<Entrant<'a>> {
+        // A file's trial comes before its tensors', so reading goes first.
+        let ways = task::ways(case.task).iter().rev().cartesian_product(abilities.iter().enumerate());
+        let entrant = |(&examiner, (index, abilities)): (&&'static dyn Examiner, (usize, &'a Abilities))| {
+            let (way, offer) = examiner.offer(abilities, case);
+            // A fork's type is a duty only for those who take it on.
+            let is_spared = |ty: TensorType| ty.fork().is_some() && !offer.declares(ty) && !self.required.contains(&ty);
+            (offer != Offer::Nothing && !case.ty.is_some_and(is_spared)).then_some(Entrant {
+                index,
+                examiner,
+                way,
+                abilities,
+            })
+        };
+        ways.filter_map(entrant).collect()
+    }
+
+    fn sit(&self, cases: &[&Case], abilities: &[Abilities], progress: &(dyn Fn() + Sync)) -> Result<Vec<Sitting>> {
+        let workspace = Workspace::new()?;
+        let each = cases
+            .par_iter()
+            .with_max_len(1)
+            .map(|case| self.sit_case(case, abilities, &workspace).inspect(|_| progress()));
+        Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    fn sit_case(&self, case: &Case, abilities: &[Abilities], workspace: &Workspace) -> Result<Vec<Sitting>> {
+        check_interrupt()?;
+        let (oracle, placed) = (RecordedOracle::of(case, &self.records)?, workspace.place(case, &self.cases)?);
+        let path = placed.clone().unwrap_or_default();
+        if placed.is_ok() {
+            self.records.check_fresh(&case.name, &references_of(case), &path)?;
+        }
+        let (file, entrants, mut sittings) = (Gguf::open(&path).ok(), self.entrants(case, abilities), Vec::new());
+        for &Entrant { index, examiner, way, abilities } in &entrants {
+            let (mut judge, subject) =
+                (Judge::new(case, &path, file.as_ref(), &oracle, &|_| {}), &*self.subjects[index]);
+            let skipped = |reason: &String| Status::Skipped(Skip::Unavailable(reason.clone()));
+            match &placed {
+                Ok(_) => examiner.examine(&mut judge, subject, abilities)?,
+                Err(reason) if examiner.tries_file() => judge.conclude_file(Task::Read, skipped(reason), ""),
+                Err(reason) => {
+                    (0..oracle.expected().trials.len()).for_each(|at| _ = judge.conclude(at, skipped(reason), ""))
+                }
+            }
+            for mut outcome in judge.finish() {
+                if outcome.status.is_bad() && entrants.iter().any(|other| other.index != index) {
+                    outcome.output = format!("{}\n{}", subject.name(), outcome.output).trim().into();
+                }
+                sittings.push(Sitting { subject: index, way, outcome });
+            }
+        }
+        Ok(sittings)
+    }
+
+    /// "gguf-exact at AVX2, SSE2", not the whole name each time.
     fn name(&self) -> String {
-        let names = self.subjects.iter().map(|subject| subject.name()).collect_vec();
-        // "gguf-exact at AVX2, SSE2", not the whole name each time.
-        let shared = names[0].rfind(' ').map_or(0, |space| space + 1);
-        [&names[0][..]].into_iter().chain(names[1..].iter().map(|name| &name[shared..])).join(", ")
+        let names = self.subjects.iter().map(|subject| subject.name()).unique().collect_vec();
+        let shared = &names[0][..names[0].rfind(' ').map_or(0, |space| space + 1)];
+        [&names[0][..]]
+            .into_iter()
+            .chain(names[1..].iter().map(|name| name.strip_prefix(shared).unwrap_or(name)))
+            .join(", ")
     }
 }

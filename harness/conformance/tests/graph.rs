@@ -6,7 +6,8 @@ use anyhow::Result;
 use gguf_exact::TensorType;
 use ggufcheck_conformance::dump::Contents;
 use ggufcheck_conformance::record::Records;
-use ggufcheck_conformance::{Dump, OurGraph, Ours, Subject, Suite};
+use ggufcheck_conformance::subject::{Abilities, Opened, Reply};
+use ggufcheck_conformance::{Dump, OurGraph, Ours, Subject, Suite, Task};
 use ggufcheck_corpus::values::slug;
 use ggufcheck_corpus::{Case, Tier};
 use ggufcheck_reference::Reference;
@@ -19,13 +20,21 @@ impl Subject for Faulty {
         "faulty".into()
     }
 
-    fn dump(&self, file: &Path) -> Result<Dump> {
-        self.0(file)
+    fn abilities(&self) -> Result<Abilities> {
+        OurGraph.abilities()
+    }
+
+    fn graph(&self, file: &Path) -> Result<Reply<Opened>> {
+        Ok(Reply::of(self.0(file)?.into()))
     }
 }
 
+fn computed(file: &Path) -> Result<Dump> {
+    Ok(OurGraph.graph(file)?.answer.unwrap().dump)
+}
+
 fn altered(file: &Path, alter: impl FnOnce(&mut Contents)) -> Result<Dump> {
-    let mut dump = OurGraph.dump(file)?;
+    let mut dump = computed(file)?;
     if let Dump::Accepted(contents) = &mut dump {
         alter(contents);
     }
@@ -37,19 +46,19 @@ fn with_wrong_stride(file: &Path) -> Result<Dump> {
     let bytes = bstr::ByteSlice::replace(&std::fs::read(file)?[..], "view a 3 4 40", "view a 3 4 36");
     let wrong = file.with_extension("wrong");
     std::fs::write(&wrong, bytes)?;
-    OurGraph.dump(&wrong)
+    computed(&wrong)
 }
 
 /// The first line of each trial of a case that goes wrong.
 fn failures(case: &str, fault: fn(&Path) -> Result<Dump>) -> Vec<String> {
-    let suite = Suite::ours().with_graphs(Faulty(fault)).with_cases(|other| other.name == case);
-    let outcomes = suite.run("", |_, _| {}).unwrap().outcomes;
-    let bad = outcomes.iter().filter(|outcome| outcome.status.is_bad());
+    let suite = Suite::of(Faulty(fault)).with_cases(|other| other.name == case);
+    let report = suite.run("", |_, _| {}).unwrap();
+    let bad = report.outcomes.iter().filter(|outcome| outcome.status.is_bad());
     bad.map(|outcome| format!("{}: {}", outcome.trial, outcome.status).lines().next().unwrap().into()).collect()
 }
 
 fn graph_cases() -> impl Iterator<Item = Case> {
-    ggufcheck_corpus::cases().into_iter().filter(Case::is_graph)
+    ggufcheck_corpus::cases().into_iter().filter(|case| case.task == Task::Graph)
 }
 
 #[test]
@@ -71,9 +80,11 @@ fn a_wrong_stride_is_caught_even_where_no_value_depends_on_it() {
 
 #[test]
 fn a_wrong_order_is_caught() {
-    let fault = |file: &Path| altered(file, |contents| contents.tensors.swap(0, 1));
-    let expected = [r#"graph/order-of-operands: tensor "left" is missing from place 0"#];
-    assert_eq!(failures("graph/order-of-operands", fault), expected);
+    let fault = |file: &Path| {
+        altered(file, |contents| contents.metadata.as_mut().unwrap()[0].value.as_array_mut().unwrap().swap(0, 1))
+    };
+    let [failure] = &failures("graph/order-of-operands", fault)[..] else { panic!("one trial fails") };
+    assert!(failure.starts_with(r#"graph/order-of-operands: key "nodes": item 0 is"#), "{failure}");
 }
 
 #[test]
@@ -96,9 +107,7 @@ fn readers_of_files_get_no_graph_trials() {
 fn each_abort_is_an_error_that_names_the_fault() -> Result<()> {
     let (folder, mut errors) = (tempfile::tempdir()?, String::new());
     for case in graph_cases().filter(|case| case.tier == Tier::MustReject) {
-        let Dump::Rejected { reason } = OurGraph.dump(&case.write_below(folder.path())?)? else {
-            panic!("{}", case.name)
-        };
+        let Dump::Rejected { reason } = computed(&case.write_below(folder.path())?)? else { panic!("{}", case.name) };
         errors += &format!("{}\n  {}\n", case.name, reason.0);
     }
     // Not among the snapshots that recording rewrites.

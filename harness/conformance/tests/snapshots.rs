@@ -12,7 +12,16 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 fn main() -> ExitCode {
     let trial = |case: Case| Trial::ignorable_test(format!("snapshot/{}", case.name), move || check(&case));
-    libtest_mimic::run(&Arguments::from_args(), ggufcheck_corpus::cases().into_iter().map(trial).collect()).exit_code()
+    libtest_mimic::run(
+        &Arguments::from_args(),
+        ggufcheck_corpus::cases().into_iter().filter(is_shown).map(trial).collect(),
+    )
+    .exit_code()
+}
+
+/// The other files that are made at run time show nothing new of the reader.
+fn is_shown(case: &Case) -> bool {
+    case.is_small() || case.ty.is_none()
 }
 
 fn check(case: &Case) -> Result<Completion, Failed> {

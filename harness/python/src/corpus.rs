@@ -2,72 +2,109 @@
 
 use std::sync::mpsc;
 
-use anstream::StripStream;
-use gguf_exact::TensorType;
-use ggufcheck_conformance::dump::Precision;
-use ggufcheck_conformance::report::Report;
-use ggufcheck_conformance::{Dequantizer, Subject, Suite};
+use ggufcheck_conformance::{Dequantizer, Multiplier, Precision, Quantizer, Suite, Task, TensorType};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::pool::beside;
 
-/// Runs the trials of some types' values: one, or all. The trials of files would only test our own reader.
-fn run(subject: impl Subject + 'static, type_ids: &[u32], trial: Option<&str>) -> PyResult<Report> {
-    let suite = Suite::of(subject).with_cases(|case| case.ty.is_some_and(|ty| type_ids.contains(&ty.id())));
-    let report = suite.run(trial.unwrap_or_default(), |_, _| ());
-    let mut report = report.map_err(|error| PyRuntimeError::new_err(format!("{error:#}")))?;
-    report.outcomes.retain(|outcome| !outcome.is_file() && trial.is_none_or(|trial| trial == outcome.trial));
-    Ok(report)
+/// A type, the values in a row, and the inputs of a worker's request. The answer is bytes too.
+type Question = (TensorType, usize, Vec<u8>, Option<Vec<u8>>);
+
+fn failed(error: ggufcheck_conformance::Error) -> PyErr {
+    PyRuntimeError::new_err(format!("{error:#}"))
+}
+
+/// The cases of one task and some types, for whatever answers the questions.
+fn suite(
+    task: &str,
+    name: &str,
+    types: &[u32],
+    precision: Precision,
+    ask: impl Fn(Question) -> Option<Vec<u8>> + Send + Sync + 'static,
+) -> PyResult<Suite> {
+    let task: Task = task.parse().map_err(|_| PyValueError::new_err(format!("there is no task {task:?}")))?;
+    let bytes = |floats: &[f32]| bytemuck::cast_slice(floats).to_vec();
+    let floats = |bytes: Vec<u8>| bytemuck::pod_collect_to_vec(&bytes);
+    let suite = match task {
+        Task::Quantize => Suite::of(Quantizer::new(name, move |ty, columns, values, importance| {
+            ask((ty, columns, bytes(values), importance.map(bytes)))
+        })),
+        Task::Matmul => Suite::of(Multiplier::new(name, move |ty, columns, weights, inputs| {
+            ask((ty, columns, weights.into(), Some(bytes(inputs)))).map(floats)
+        })),
+        _ => {
+            let function =
+                move |ty: TensorType, blocks: &[u8]| ask((ty, ty.block_len(), blocks.into(), None)).map(floats);
+            Suite::of(Dequantizer::new(name, function).with_precision(precision))
+        }
+    };
+    Ok(suite.with_cases(|case| case.task == task && case.ty.is_some_and(|ty| types.contains(&ty.id()))))
+}
+
+fn known(types: &[u32]) -> impl Iterator<Item = TensorType> {
+    types.iter().copied().filter_map(TensorType::from_id)
 }
 
 #[pyfunction]
-pub fn trials(py: Python, type_ids: Vec<u32>) -> PyResult<Vec<(String, Option<&'static str>)>> {
-    // Only the names are wanted, and a subject that gives no values is the quickest to judge.
-    let subject = Dequantizer::new("", |_, _| Some(Vec::new()));
-    let report = py.detach(|| beside(|| run(subject, &type_ids, None), || Ok(())))??;
-    Ok(report.outcomes.into_iter().map(|outcome| (outcome.trial, outcome.ty.map(TensorType::name))).collect())
+pub fn trials(
+    py: Python,
+    task: &str,
+    types: Vec<u32>,
+    required: Vec<u32>,
+) -> PyResult<Vec<(String, Option<&'static str>)>> {
+    let suite = suite(task, "", &types, Precision::F32, |_| None)?.require(known(&required));
+    let list = || {
+        let cases = suite.trials(|_| true).map_err(failed)?.into_iter();
+        Ok(cases
+            .flat_map(|(case, names)| names.into_iter().map(|name| (name, case.ty.map(TensorType::name))))
+            .collect())
+    };
+    py.detach(|| beside(list, || Ok(())))?
 }
 
+/// Gives whether the run passes, its report, and each type's grade.
 #[pyfunction]
+#[expect(clippy::too_many_arguments, clippy::type_complexity, reason = "Python names them")]
 pub fn run_corpus(
     py: Python,
+    task: &str,
     name: &str,
     function: Py<PyAny>,
-    type_ids: Vec<u32>,
+    types: Vec<u32>,
+    required: Vec<u32>,
     precision: &str,
+    allow: &str,
     trial: Option<&str>,
-) -> PyResult<(bool, String)> {
-    let precision: Precision = serde_json::from_value(precision.into())
+) -> PyResult<(bool, String, Vec<(String, String)>)> {
+    let precision = serde_json::from_value(precision.into())
         .map_err(|error| PyValueError::new_err(format!("precision: {error}")))?;
-    // The suite's threads send their blocks here, so the function need not be safe to call from other threads.
-    let (ask, questions) = mpsc::channel();
-    let subject = Dequantizer::new(name, move |ty, blocks: &[u8]| {
+    let allowed = allow.parse().ok().filter(|&grade| grade < ggufcheck_conformance::Grade::Wrong);
+    let allow =
+        allowed.ok_or_else(|| PyValueError::new_err(format!("allow is {allow:?}, not exact, close or edge")))?;
+    // The suite's threads send their questions here, so the function need not be safe to call from other threads.
+    let (sender, questions) = mpsc::channel();
+    let ask = move |question| {
         let (reply, answer) = mpsc::channel();
-        ask.send((ty, blocks.to_vec(), reply)).ok()?;
+        sender.send((question, reply)).ok()?;
         answer.recv().ok()?
-    });
-    let mut supports_any = false;
-    let mut call = |py: Python, ty: TensorType, blocks| -> PyResult<Option<Vec<f32>>> {
-        let values = function.bind(py).call1((PyArray1::from_vec(py, blocks), ty.id()))?;
-        supports_any |= !values.is_none();
-        Ok(values.extract::<Option<PyReadonlyArray1<f32>>>()?.map(|values| values.as_array().to_vec()))
+    };
+    let suite = suite(task, name, &types, precision, ask)?.require(known(&required)).allow(allow);
+    let call = |py: Python, (ty, columns, first, second): Question| -> PyResult<Option<Vec<u8>>> {
+        let inputs = (ty.id(), columns, PyArray1::from_vec(py, first), second.map(|it| PyArray1::from_vec(py, it)));
+        let answer = function.bind(py).call1(inputs)?;
+        Ok(answer.extract::<Option<PyReadonlyArray1<u8>>>()?.map(|bytes| bytes.as_array().to_vec()))
     };
     let serve = || {
-        // The subject also probes types that were not named. Dropping such a question answers it with `None`.
-        questions.into_iter().filter(|(ty, ..)| type_ids.contains(&ty.id())).try_for_each(|(ty, blocks, reply)| {
-            Python::attach(|py| call(py, ty, blocks)).map(|values| drop(reply.send(values)))
+        questions.into_iter().try_for_each(|(question, reply)| {
+            Python::attach(|py| call(py, question)).map(|answer| drop(reply.send(answer)))
         })
     };
-    let report = py.detach(|| beside(|| run(subject.with_precision(precision), &type_ids, trial), serve))?;
-    let report = match report {
-        Err(error) if !supports_any => {
-            return Ok((false, format!("FAILED, because nothing was compared: {}", error.value(py))));
-        }
-        report => report?,
+    let run = move || {
+        let report = suite.run_where(&|name| trial.is_none_or(|trial| trial == name), &|_, _| {}).map_err(failed)?;
+        let grades = report.grades().into_values().flatten().map(|(name, grade)| (name, grade.to_string()));
+        Ok((report.passed(), report.text(), grades.collect()))
     };
-    let mut text = StripStream::new(Vec::new());
-    report.write_text(&mut text)?;
-    Ok((report.passed(), String::from_utf8_lossy(&text.into_inner()).into_owned()))
+    py.detach(|| beside(run, serve))?
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ggufcheck_conformance::record::Records;
-use ggufcheck_corpus::{Case, Ours, Tier};
+use ggufcheck_corpus::{Case, Opening, Tier};
 use ggufcheck_reference::{Reference, quirks};
 use itertools::Itertools;
 
@@ -19,10 +19,10 @@ pub fn page(cases: &[Case], records: &Records) -> Result<String> {
         for reference in Reference::ALL {
             cells.push(records.record(reference, &case.name)?.dump.verdict().into());
         }
-        cells.push(match case.ours {
-            Ours::Opens([]) => "accepts".into(),
-            Ours::Opens(warnings) => format!("warns: `{}`", warnings.iter().format("`, `")),
-            Ours::Refuses(cause) => format!("rejects: `{cause}`"),
+        cells.push(match case.opening {
+            Opening::Opens([]) => "accepts".into(),
+            Opening::Opens(warnings) => format!("warns: `{}`", warnings.iter().format("`, `")),
+            Opening::Refuses(cause) => format!("rejects: `{cause}`"),
         });
         Ok(cells)
     };

@@ -14,7 +14,7 @@ const TRUNCATE: &str = r#": > "$2/0.bin""#;
 const TEST: &str = "accept/no- --known known.txt";
 
 fn entries(text: &str) -> Vec<String> {
-    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with('#') && line.contains('/'));
     lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
@@ -23,11 +23,14 @@ fn only_what_was_blessed_passes() {
     let project = Project::with_adapter(&spoiling(TRUNCATE));
     project.test(TEST).gives(2, &["cannot read known.txt", "--bless"]);
     project.test(&format!("{TEST} --bless")).gives(0, &[]);
-    assert_eq!(entries(&project.read("known.txt")), ["accept/no-keys/* wrong-size"]);
+    assert_eq!(entries(&project.read("known.txt")), ["accept/no-keys/* wrong-size edge"]);
     project.test(TEST).gives(0, &["as the list of known failures says"]);
     for (script, departure) in [
-        (spoiling(""), "accept/no-keys/only: passes, but line 4 says wrong-size"),
-        (spoiling(r#"printf %16s x > "$2/0.bin""#), "accept/no-keys/only: wrong-value, but line 4 says wrong-size"),
+        (spoiling(""), "accept/no-keys/only: passes, but line 5 says wrong-size"),
+        (
+            spoiling(r#"printf %16s x > "$2/0.bin""#),
+            "accept/no-keys/only: wrong-value edge, but line 5 says wrong-size",
+        ),
         (spoiling("exit 1"), "accept/no-keys: new failure, crash"),
     ] {
         project.write("my adapter.sh", script);
@@ -39,7 +42,7 @@ fn only_what_was_blessed_passes() {
 fn giving_up_on_a_tensor_is_a_departure() {
     let project = Project::with_adapter(&spoiling(r#"rm "$2/0.bin""#));
     project.write("known.txt", "");
-    project.test(TEST).gives(1, &["accept/no-keys/only: newly unsupported", "with 1 departure from"]);
+    project.test(TEST).gives(1, &["accept/no-keys/only: new failure, incomplete", "with 1 departure from"]);
 }
 
 #[test]
@@ -52,7 +55,7 @@ fn blessing_keeps_comments_and_what_the_filter_left_out() {
     project.test(&format!("{TEST} --bless")).gives(0, &[]);
     let blessed = project.read("shared.txt");
     assert!(blessed.starts_with("# Ours.\n\n# Above.\n"), "{blessed}");
-    assert_eq!(entries(&blessed), ["accept/no-keys/* wrong-size # Beside.", "reject/version-0 accepted"]);
+    assert_eq!(entries(&blessed), ["accept/no-keys/* wrong-size edge # Beside.", "reject/version-0 accepted"]);
     project.test(&format!("{TEST} --bless")).gives(0, &[]);
     assert_eq!(project.read("shared.txt"), blessed);
 }
@@ -86,14 +89,14 @@ fn a_bad_list_is_refused_with_its_line_and_left_alone() {
 #[test]
 fn a_stale_line_fails_a_whole_run_until_it_is_blessed_away() {
     let project = Project::new();
-    project.write("known.txt", "accept/plain/* unsupported\naccept/gone crash\n");
-    let subject = Dequantizer::new("mine", |ty, _| (ty.name() == "Q8_0").then(Vec::new));
-    let suite = Suite::of(subject).with_cases(|case| case.name == "accept/plain");
+    project.write("known.txt", "format 2\nsingle/q8_0/* wrong-size\nsingle/gone crash\n");
+    let suite =
+        Suite::of(Dequantizer::new("mine", |_, _| Some(Vec::new()))).with_cases(|case| case.name == "single/q8_0");
     let (mut report, path) = (suite.run("", |_, _| {}).unwrap(), project.0.path().join("known.txt"));
     report.expect(&Known::read(&path).unwrap());
     assert!(!report.passed());
-    assert_eq!(report.surprises.as_deref().unwrap(), ["accept/gone: stale, line 2 speaks of no trial that ran"]);
+    assert_eq!(report.surprises().unwrap(), ["single/gone: stale, line 3 speaks of no trial that ran"]);
     report.expect(&Known::read(&path).unwrap().bless(&report).unwrap());
     assert!(report.passed());
-    assert_eq!(entries(&project.read("known.txt")), ["accept/plain/* unsupported"]);
+    assert_eq!(entries(&project.read("known.txt")), ["single/q8_0/* wrong-size wrong"]);
 }

@@ -1,7 +1,6 @@
 //! `ggufcheck test --adapter`, `dump` and `vectors`, as an implementer meets them. The adapters are shell scripts.
 #![cfg(unix)]
 
-mod diagnosis;
 mod known;
 mod protocol;
 mod reports;

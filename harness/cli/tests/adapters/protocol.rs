@@ -19,7 +19,7 @@ fn each_misdeed_costs_only_its_own_file() {
             *value-u8*) echo "went wrong" >&2; exit 3 ;;
             *value-i8*) kill -KILL $$ ;;
             *value-u16*) echo '{{"verdict": "ok", "tens' > "$2/dump.json" ;;
-            *value-i16*) echo '{{"verdict": "ok", "tensors": [{{"name": "a", "type": "F32", "ne": [5, "3"]}}]}}' > "$2/dump.json" ;;
+            *value-i16*) echo '{{"verdict": "ok", "tensors": [{{"name": "a", "type": "F32", "ne": [5, "x"]}}]}}' > "$2/dump.json" ;;
             *value-u32*) echo x >> "$2/0.bin" ;;
             *value-i32*) rm "$2/0.bin"; mkfifo "$2/0.bin" ;;
             *value-u64*) dd of="$2/0.bin" bs=1048576 seek=100000 count=0 ;;
@@ -35,13 +35,13 @@ fn each_misdeed_costs_only_its_own_file() {
         ("u8", "crash", "exit status: 3"),
         ("i8", "crash", "SIGKILL"),
         ("u16", "crash", "dump.json is not valid"),
-        ("i16", "crash", "tensors[0].ne[1]"),
+        ("i16", "crash", "tensors[0].ne"),
         ("u32/after", "fail", r#"{"actual":62,"expected":60}"#),
         ("i32", "crash", "0.bin: not a regular file"),
         ("u64/after", "fail", "wrong-size"),
         ("i64", "crash", "exit status: 1"),
         ("f32", "crash", "it wrote no dump.json"),
-        ("f64/after", "unsupported", "no values"),
+        ("f64/after", "fail", "incomplete"),
         ("bool", "fail", "my log"),
         ("string/after", "pass", ""),
     ] {
@@ -64,7 +64,7 @@ fn a_hang_is_ended_with_its_children() {
 #[test]
 fn an_adapter_that_always_hangs_is_given_up_on() {
     let run = Project::with_adapter("sleep 60").test("accept/ --timeout 0.01");
-    run.gives(1, &["It times out", "skipped: every file so far has timed out"]);
+    run.gives(1, &["It times out", "skipped: the last requests of this kind all timed out"]);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn an_adapter_that_cannot_start_gets_one_message() {
     let project = Project::new();
     project.write("local", "");
     for (command, cause) in [
-        ("./missing --flag", "cannot start the adapter \"./missing\""),
+        ("./missing --flag", "cannot start \"./missing\""),
         ("local", "did you mean ./local?"),
         ("A=1 local", "no shell runs the command"),
         ("sh 'open", "unclosed quote"),
@@ -100,7 +100,7 @@ fn an_adapter_that_cannot_start_gets_one_message() {
 fn a_script_that_always_fails_gets_one_finding() {
     let run = Project::with_adapter("echo 'no module named x' >&2; exit 1").test("values/q4");
     run.gives(1, &["| no module named x", "FAILED: 3 crashed"]);
-    assert!(run.stdout.lines().count() < 12, "{}", run.stdout);
+    assert!(run.stdout.lines().count() < 20, "{}", run.stdout);
 }
 
 #[test]
@@ -134,14 +134,21 @@ fn reporting_no_tensors_does_not_pass() {
 fn a_parser_without_a_dequantizer_passes_for_what_it_does() {
     let least = r#"{"verdict": "ok", "tensors": [{"name": "after", "type": "f32", "ne": [5, 3, 1]}]}"#;
     let project = Project::with_adapter(&format!(r#"echo '{least}' > "$2/dump.json""#));
-    project.test("accept/plain").gives(0, &["1 passed, 1 unsupported", "not compared: alignment"]);
-    project.test("accept/shape-not-square").gives(1, &[]);
+    project.test("accept/plain").gives(1, &["FAILED, because it gave no values"]);
+    project
+        .test("accept/plain --header-only")
+        .gives(0, &["1 passed, 1 unsupported; it gave no values", "header's n_bytes"]);
+    project.test("accept/plain --known known.txt --bless").gives(0, &["+ accept/plain/* unsupported"]);
+    project.test("accept/plain --known known.txt").gives(0, &["it gave no values"]);
+    project.test("accept/shape-not-square --header-only").gives(1, &[]);
 }
 
 #[test]
 fn a_type_that_is_refused_is_unsupported() {
     let project = Project::with_adapter(&format!(r#"case "$1" in *q4_1.gguf) {REJECT} ;; *) {RIGHT} ;; esac"#));
-    project.test("values/q4_").gives(0, &["Unsupported: Q4_1", "tensors skipped: the file was not read"]);
+    project.test("values/q4_").gives(0, &["Unsupported: Q4_1 (no)", "not covered: dequantize Q4_1"]);
+    project.test("values/q4_ --require q4_0,Q4_1").gives(1, &["Q4_1: required, but unsupported: no"]);
+    project.test("values/q4_ --require 3 --known known.txt --bless").gives(1, &["required"]);
 }
 
 #[test]

@@ -21,12 +21,12 @@ fn markup_stays_text_in_every_form() {
 }
 
 #[test]
-fn junit_keeps_failures_crashes_and_unsupported_apart() {
+fn junit_keeps_failures_and_crashes_apart() {
     let cases = r#"*-8.gguf) exit 1 ;; *-16.gguf) : > "$2/0.bin" ;; *-64.gguf) rm "$2/0.bin" ;;"#;
     let project = Project::with_adapter(&format!(r#"{RIGHT}; case "$1" in {cases} esac"#));
     project.test("accept/alignment --junit report.xml").gives(1, &[]);
     let xml = project.read("report.xml");
-    for (element, kind) in [("<error", "crash"), ("<failure", "wrong-size"), ("<skipped", "unsupported")] {
+    for (element, kind) in [("<error", "crash"), ("<failure", "wrong-size"), ("<failure", "incomplete")] {
         let kind = format!("type=\"{kind}\"");
         assert_eq!(xml.lines().filter(|line| line.contains(element) && line.contains(&kind)).count(), 1, "{xml}");
     }

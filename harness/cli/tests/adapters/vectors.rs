@@ -11,7 +11,7 @@ use crate::Project;
 #[test]
 fn the_manifest_leads_to_files_blocks_and_values() {
     let project = Project::new();
-    project.run(&["vectors", "out"]).gives(0, &["manifest.json", "Left out accept/beyond-4-gib"]);
+    project.run(&["vectors", "out"]).gives(0, &["README.md", "Left out models/stories260K"]);
     let manifest: Json = serde_json::from_str(&project.read("out/manifest.json")).unwrap();
     let read = |name: &Json| fs::read(project.0.path().join("out").join(name.as_str().unwrap())).unwrap();
     let mut types = BTreeSet::new();

@@ -1,9 +1,12 @@
-//! The one comparison. Values match when their bits are equal, except that any NaN matches any NaN.
+//! The one comparison. Values match when their bits are equal, except that any NaN matches any NaN. What differs
+//! also gets a grade.
 
+mod grade;
 mod header;
 mod number;
 mod values;
 
-pub use header::{HeaderComparison, Scope, compare_headers};
-pub use number::{Class, Layout, Number};
-pub use values::{Condition, Difference, Mismatch, Place, compare_values};
+pub use grade::{Arithmetic, Grade, Grading, Lane};
+pub use header::{Aspect, Coverage, HeaderComparison, HeaderDifference, Scope, compare_headers};
+pub use number::{Class, Dtype, Dtype as Layout, Number};
+pub use values::{Condition, Difference, Mismatch, Origin, Origin as Place, Sample, compare_values};

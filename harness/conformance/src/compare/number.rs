@@ -5,14 +5,14 @@ use std::fmt;
 use gguf_exact::{TensorType, bf16, f16};
 use serde::Serialize;
 
-use crate::dump::Precision;
+use crate::dump::{Precision, TensorDump};
 
 /// Up to this many units in the last place, a difference is taken to come from rounding.
 const ROUNDING_ULPS: u64 = 4;
 
 /// How a dump stores a type's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct Dtype {
     /// The size of a value.
     pub bytes: usize,
     /// Whether it is a float, not an integer.
@@ -23,7 +23,7 @@ pub struct Layout {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Number {
     bits: u64,
-    layout: Layout,
+    dtype: Dtype,
 }
 
 /// How two values differ, the gravest first.
@@ -43,7 +43,7 @@ pub enum Class {
     SignOfZero,
 }
 
-impl Layout {
+impl Dtype {
     /// That of most types.
     pub const F32: Self = Self { bytes: 4, float: true };
 
@@ -55,11 +55,22 @@ impl Layout {
         }
     }
 
+    /// The size of a tensor's values in a dump.
+    pub fn dumped_bytes(tensor: &TensorDump) -> u64 {
+        tensor.n_values().saturating_mul(Self::of(tensor.known_type()).bytes as u64)
+    }
+
     /// The value in these little-endian bytes.
     pub fn read(self, bytes: &[u8]) -> Number {
         let mut padded = [0; 8];
         padded[..self.bytes].copy_from_slice(bytes);
-        Number { bits: u64::from_le_bytes(padded), layout: self }
+        Number { bits: u64::from_le_bytes(padded), dtype: self }
+    }
+
+    /// Values as the nearest f32s.
+    pub fn to_f32(self, values: &[u8]) -> Vec<u8> {
+        let narrow = |number: Number| number.float().map_or(number.integer() as f32, |float| float as f32);
+        values.chunks_exact(self.bytes).flat_map(|bytes| narrow(self.read(bytes)).to_le_bytes()).collect()
     }
 
     /// Gives every NaN the same bits, so that values that match have the same digest.
@@ -81,10 +92,16 @@ fn replace<const N: usize>(values: &mut [u8], wanted: impl Fn([u8; N]) -> bool, 
 }
 
 impl Number {
-    fn float(self) -> Option<f64> {
-        match self.layout {
-            Layout::F32 => Some(f32::from_bits(self.bits as u32).into()),
-            Layout { float, .. } => float.then(|| f64::from_bits(self.bits)),
+    fn integer(self) -> i64 {
+        let unused = 64 - 8 * self.dtype.bytes;
+        (self.bits << unused).cast_signed() >> unused
+    }
+
+    /// Its value, unless it is an integer.
+    pub fn float(self) -> Option<f64> {
+        match self.dtype {
+            Dtype::F32 => Some(f32::from_bits(self.bits as u32).into()),
+            Dtype { float, .. } => float.then(|| f64::from_bits(self.bits)),
         }
     }
 
@@ -106,9 +123,9 @@ impl Number {
         let rank = |number: Self| {
             let single = f32::from_bits(number.bits as u32);
             let (bits, width) = match precision {
-                Precision::F16 if self.layout == Layout::F32 => (f16::from_f32(single).to_bits().into(), 16),
-                Precision::Bf16 if self.layout == Layout::F32 => (bf16::from_f32(single).to_bits().into(), 16),
-                _ => (number.bits, 8 * number.layout.bytes),
+                Precision::F16 if self.dtype == Dtype::F32 => (f16::from_f32(single).to_bits().into(), 16),
+                Precision::Bf16 if self.dtype == Dtype::F32 => (bf16::from_f32(single).to_bits().into(), 16),
+                _ => (number.bits, 8 * number.dtype.bytes),
             };
             let sign = 1 << (width - 1);
             if bits & sign == 0 { bits.cast_signed() } else { -(bits ^ sign).cast_signed() }
@@ -119,13 +136,12 @@ impl Number {
 
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let unused = 64 - 8 * self.layout.bytes;
         match self.float() {
-            Some(value) if self.layout == Layout::F32 => write!(f, "{:?}", value as f32),
+            Some(value) if self.dtype == Dtype::F32 => write!(f, "{:?}", value as f32),
             Some(value) => write!(f, "{value:?}"),
-            None => write!(f, "{}", (self.bits << unused).cast_signed() >> unused),
+            None => write!(f, "{}", self.integer()),
         }?;
-        write!(f, " ({:#0width$x})", self.bits, width = 2 + 2 * self.layout.bytes)
+        write!(f, " ({:#0width$x})", self.bits, width = 2 + 2 * self.dtype.bytes)
     }
 }
 

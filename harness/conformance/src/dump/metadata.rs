@@ -3,6 +3,8 @@
 //! An integer is a number, a float is its bits in hex, and an array inside an array is its item type and then its
 //! items. An adapter may also give an integer as a decimal string, and a float as a number.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, anyhow, bail};
 use bstr::BStr;
 use gguf_exact::{Array, Value, ValueType};
@@ -17,10 +19,11 @@ use super::Text;
 pub struct Entry {
     /// The key.
     pub key: Text,
-    /// `u8`, `i8`, `u16`, `i16`, `u32`, `i32`, `u64`, `i64`, `f32`, `f64`, `bool`, `string` or `array`.
-    #[serde(rename = "type")]
+    /// `u8`, `i8`, `u16`, `i16`, `u32`, `i32`, `u64`, `i64`, `f32`, `f64`, `bool`, `string` or `array`. It is
+    /// empty if the reader keeps no types.
+    #[serde(rename = "type", default)]
     pub ty: String,
-    /// The type of an array's items. It may be left out if there are none.
+    /// The type of an array's items. It may be left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item_type: Option<String>,
     /// The value.
@@ -42,13 +45,29 @@ impl Entry {
     pub(super) fn canonicalize(&mut self) -> Result<()> {
         self.ty.make_ascii_lowercase();
         self.item_type.iter_mut().for_each(|ty| ty.make_ascii_lowercase());
+        if self.ty.is_empty() {
+            return Ok(());
+        }
         let result = match (value_type(&self.ty), &mut self.value, &self.item_type) {
-            (Ok(ValueType::Array), Json::Array(items), None) if items.is_empty() => Ok(()),
+            (Ok(ValueType::Array), Json::Array(_), None) => Ok(()),
             (Ok(ValueType::Array), Json::Array(items), Some(item_type)) => canonicalize_items(item_type, items),
-            (Ok(ValueType::Array), ..) => Err(anyhow!("an array needs an \"item_type\", and a list for a value")),
+            (Ok(ValueType::Array), ..) => Err(anyhow!("an array needs a list for a value")),
             (ty, value, _) => ty.and_then(|ty| canonicalize(ty, value)),
         };
         result.with_context(|| format!("key {}", self.key))
+    }
+
+    /// The entry in canonical form, with the types of `other` where it has none. A value that is not of those types
+    /// stays as it is, and so differs.
+    pub(crate) fn typed_like(&self, other: &Self) -> Cow<'_, Self> {
+        if !self.ty.is_empty() && (self.item_type.is_some() || other.item_type.is_none()) {
+            return Cow::Borrowed(self);
+        }
+        let mut typed = self.clone();
+        typed.ty = if self.ty.is_empty() { other.ty.clone() } else { typed.ty };
+        typed.item_type = typed.item_type.or(other.item_type.clone());
+        _ = typed.canonicalize();
+        Cow::Owned(typed)
     }
 
     /// Replaces an array, or a long string, by its digest.

@@ -1,5 +1,6 @@
 //! What a subject makes of a file. As JSON, this is the `dump.json` of the adapter protocol.
 
+mod lenient;
 mod metadata;
 mod text;
 
@@ -8,8 +9,6 @@ use gguf_exact::{Gguf, Model, TensorType, bf16, f16};
 pub use metadata::Entry;
 use serde::{Deserialize, Serialize};
 pub use text::Text;
-
-use crate::{Failure, Status};
 
 /// A subject's verdict on a file, and what it read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,45 +23,28 @@ pub enum Dump {
         #[serde(default)]
         reason: Text,
     },
-    /// It gave no verdict.
-    Crashed {
-        /// How it ended.
-        reason: String,
-        /// The last that it printed.
-        #[serde(skip)]
-        output: String,
-    },
-    /// It took too long.
-    TimedOut {
-        /// The last that it printed.
-        #[serde(skip)]
-        output: String,
-    },
 }
 
 /// What a subject read. Whatever is `None` counts as not reported.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Contents {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contents<T = TensorDump> {
     /// The GGUF version.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "lenient::optional_number")]
     pub version: Option<u64>,
     /// What tensor offsets are multiples of.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "lenient::optional_number")]
     pub alignment: Option<u64>,
     /// Where the tensor data starts.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "lenient::optional_number")]
     pub data_offset: Option<u64>,
     /// The keys, in any order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Vec<Entry>>,
-    /// The tensors, in file order.
-    pub tensors: Vec<TensorDump>,
-    /// For a shard, the names of the tensors of the whole set, in order.
+    /// The tensors, in any order.
+    pub tensors: Vec<T>,
+    /// For a shard, the names of the tensors of the whole set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model_tensors: Option<Vec<Text>>,
-    /// The last that the subject printed.
-    #[serde(skip)]
-    pub output: String,
 }
 
 /// One tensor of a dump.
@@ -70,22 +52,23 @@ pub struct Contents {
 pub struct TensorDump {
     /// Its name.
     pub name: Text,
-    /// Its type's name, in any letter case.
-    #[serde(rename = "type")]
+    /// Its type's name, in any letter case, or its id in decimal.
+    #[serde(rename = "type", deserialize_with = "lenient::name_or_id")]
     pub ty: String,
     /// Its dimensions, row length first. Trailing ones do not count.
+    #[serde(deserialize_with = "lenient::numbers")]
     pub ne: Vec<u64>,
     /// ggml's strides.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "lenient::optional_numbers")]
     pub nb: Option<Vec<u64>>,
     /// Where its data starts, from the start of the file.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "lenient::optional_number")]
     pub offset: Option<u64>,
     /// The size of its data.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "lenient::optional_number")]
     pub n_bytes: Option<u64>,
     /// What the subject decoded into, before widening that to f32.
-    #[serde(default, skip_serializing_if = "Precision::is_exact")]
+    #[serde(default, skip_serializing_if = "Precision::is_native")]
     pub precision: Precision,
     /// Why there are no values.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,36 +76,41 @@ pub struct TensorDump {
     /// Something that a reader of the report should know about the values.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
-    /// In a recorded dump, the digest that stands for the values.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sha256: Option<String>,
     /// Little-endian f32, or for the integer types and F64 their own type. `None` means unsupported.
     #[serde(skip)]
     pub values: Option<Bytes>,
 }
 
 /// What a subject decodes into.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-#[expect(missing_docs, reason = "the names say it")]
 pub enum Precision {
+    /// What ggml does: f32, but the integer types and F64 stay as they are.
     #[default]
+    Native,
+    /// f32, for the integer types and F64 too.
     F32,
+    /// f16, widened to f32.
     F16,
+    /// bf16, widened to f32.
     Bf16,
 }
 
 impl Precision {
-    /// Whether nothing is rounded.
+    /// Whether floats are not rounded.
     pub fn is_exact(&self) -> bool {
-        *self == Self::F32
+        *self <= Self::F32
+    }
+
+    fn is_native(&self) -> bool {
+        *self == Self::Native
     }
 
     /// Rounds once, to nearest even.
     pub fn round(self, value: f32) -> f32 {
         match self {
-            Self::F32 => value,
+            Self::Native | Self::F32 => value,
             Self::F16 => f16::from_f32(value).to_f32(),
             Self::Bf16 => bf16::from_f32(value).to_f32(),
         }
@@ -135,23 +123,9 @@ impl Dump {
         Self::Rejected { reason: reason.to_string().as_str().into() }
     }
 
-    pub(crate) fn crashed(reason: impl Into<String>) -> Self {
-        Self::Crashed { reason: reason.into(), output: String::new() }
-    }
-
     /// What was read, if the file was accepted.
     pub fn contents(&self) -> Option<&Contents> {
         if let Self::Accepted(contents) = self { Some(contents) } else { None }
-    }
-
-    /// The verdict as a verb.
-    pub fn verdict(&self) -> &'static str {
-        match self {
-            Self::Accepted(_) => "accepts",
-            Self::Rejected { .. } => "rejects",
-            Self::Crashed { .. } => "crashes",
-            Self::TimedOut { .. } => "hangs",
-        }
     }
 
     /// Parses `dump.json`, and brings each metadata value to the one form in which it is compared.
@@ -165,43 +139,52 @@ impl Dump {
     }
 }
 
+impl Default for Contents {
+    fn default() -> Self {
+        Self { version: None, alignment: None, data_offset: None, metadata: None, tensors: vec![], model_tensors: None }
+    }
+}
+
+impl<T> Contents<T> {
+    pub(crate) fn map_tensors<U>(self, map: impl FnMut(T) -> U) -> Contents<U> {
+        let Self { version, alignment, data_offset, metadata, tensors, model_tensors } = self;
+        let tensors = tensors.into_iter().map(map).collect();
+        Contents { version, alignment, data_offset, metadata, tensors, model_tensors }
+    }
+}
+
 impl Contents {
     /// All that our reader says of a file, without the values.
     pub fn of(file: &Gguf) -> Self {
-        let tensors = file.tensors().map(|tensor| TensorDump {
-            name: tensor.name().into(),
-            ty: tensor.ty().map_or_else(|_| format!("unknown-{}", tensor.type_id()), |ty| ty.name().into()),
-            ne: tensor.ne().into(),
-            nb: tensor.nb().ok(),
-            offset: Some(tensor.offset()),
-            n_bytes: tensor.n_bytes(),
-            ..TensorDump::default()
-        });
         let model = file.get("split.count").and(file.path()).and_then(|path| Model::open(path).ok());
         Self {
             version: Some(file.encoding().version.into()),
             alignment: Some(file.alignment()),
             data_offset: Some(file.data_offset()),
             metadata: Some(file.metadata().map(|(key, value)| Entry::new(key, value)).collect()),
-            tensors: tensors.collect(),
+            tensors: Self::tensors_of(file),
             model_tensors: model.map(|model| model.tensors().map(|tensor| tensor.name().into()).collect()),
-            output: String::new(),
         }
+    }
+
+    pub(crate) fn tensors_of(file: &Gguf) -> Vec<TensorDump> {
+        let tensors = file.tensors().map(|tensor| TensorDump {
+            name: tensor.name().into(),
+            ty: tensor.ty().map_or_else(|_| tensor.type_id().to_string(), |ty| ty.name().into()),
+            ne: tensor.ne().into(),
+            nb: tensor.nb().ok(),
+            offset: Some(tensor.offset()),
+            n_bytes: tensor.n_bytes(),
+            ..TensorDump::default()
+        });
+        tensors.collect()
     }
 }
 
 impl TensorDump {
-    /// Its type, if we have one of that name.
+    /// Its type, if we have one of that name or id.
     pub fn known_type(&self) -> Option<TensorType> {
-        TensorType::from_name(&self.ty)
-    }
-
-    /// The values, or else how a trial goes that expects this many bytes of them.
-    pub(crate) fn values_of_size(&self, expected: u64) -> Result<&Bytes, Status> {
-        let unsupported = || Status::Unsupported(self.unsupported.clone().unwrap_or("no values were given".into()));
-        let values = self.values.as_ref().ok_or_else(unsupported)?;
-        let actual = values.len() as u64;
-        if actual == expected { Ok(values) } else { Err(Status::Fail(Failure::WrongSize { expected, actual })) }
+        named_type(&self.ty)
     }
 
     /// What a reference says of its own values, for the report.
@@ -213,6 +196,11 @@ impl TensorDump {
     pub fn n_values(&self) -> u64 {
         self.ne.iter().fold(1, |product, &length| product.saturating_mul(length))
     }
+}
+
+/// The type of this name, in any letter case, or of this id in decimal.
+pub fn named_type(name: &str) -> Option<TensorType> {
+    name.parse().map_or_else(|_| TensorType::from_name(name), TensorType::from_id)
 }
 
 /// Floats as the bytes of a dump.

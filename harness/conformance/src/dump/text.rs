@@ -3,10 +3,11 @@
 use std::fmt;
 
 use bstr::{BStr, BString};
+use gguf_exact::Escaped;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Text that need not be UTF-8. In JSON it is a string, or else `{"hex": "..."}`. It displays quoted and escaped.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Text(pub BString);
 
 #[derive(Serialize, Deserialize)]
@@ -48,6 +49,6 @@ impl From<&str> for Text {
 
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:?}", self.0)
+        Escaped::new(&self.0).cut(200).quoted().fmt(f)
     }
 }

@@ -27,7 +27,7 @@ pub fn changes(cases: &[Case], old: &Records, new: &Records) -> Vec<String> {
 
 fn of_identity(before: &Identity, after: &Identity) -> Vec<String> {
     let only_in = |what: &str, one: &Identity, other: &Identity| {
-        let show = |TypeInfo { id, name, block_len, block_bytes }: &TypeInfo| {
+        let show = |TypeInfo { id, name, block_len, block_bytes, .. }: &TypeInfo| {
             format!("{what} type {name}: id {id}, block_len {block_len}, block_bytes {block_bytes}")
         };
         one.types.iter().filter(|info| !other.types.contains(info)).map(show).collect_vec()
@@ -48,7 +48,8 @@ fn of_case(before: &Record, after: &Record) -> Option<String> {
     let changed = before.tensors.iter().zip(&after.tensors).filter(|(one, other)| one.sha256 != other.sha256);
     let changed = changed.map(|(tensor, _)| &tensor.name).join(", ");
     let values = (!changed.is_empty()).then(|| format!("changed values in {changed}"));
-    compare_headers(before, after, Scope::SameFile)
+    let [before, after] = [before, after].map(|contents| contents.clone().map_tensors(|digested| digested.tensor));
+    compare_headers(&before, &after, Scope::SameFile)
         .differences
         .first()
         .map(|first| format!("changed header: {first}"))

@@ -2,32 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry::Vacant;
-use std::fs;
 use std::io::Write;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use ggufcheck_corpus::Case;
-use ggufcheck_reference::{Built, Reference, cache, ggml, sha256};
+use ggufcheck_reference::{Built, Reference, cache, sha256};
 use rayon::prelude::*;
 use serde::Serialize;
 use xshell::Shell;
 
-use super::{FORMAT, Identity, Record, fingerprint, identity_path, record_path, references_of, values_path};
-use crate::compare::Layout;
-use crate::dump::Entry;
-use crate::suite::Workspace;
-use crate::{Adapter, Dump, Subject};
-
-/// A reference needs a second or two at most, except when a count sends gguf-py round a loop for ever.
-const HANG: Duration = Duration::from_secs(15);
-
-/// The files of `reference/dumps`, by their path in it.
-pub type Recording = BTreeMap<String, Vec<u8>>;
+use super::{
+    Digested, FORMAT, Identity, Record, Recorded, Recording, fingerprint, identity_path, record_path, values_path,
+};
+use crate::dump::{Dump, Entry};
+use crate::files::{Workspace, write_whole};
+use crate::oracle::references_of;
+use crate::subject::{Lapse, Opened, Reply};
+use crate::task::{self, Examiner};
 
 /// Asks a built reference what it is.
 pub fn identify(built: &Built) -> Result<Identity> {
@@ -37,26 +32,30 @@ pub fn identify(built: &Built) -> Result<Identity> {
     Ok(identity)
 }
 
-/// Builds both references and runs them over `cases`. Values that are not to be committed go to the cache.
+/// Builds the references and runs them over `cases`. Values that are not to be committed go to the cache.
 pub fn record(cases: &[Case], progress: impl Fn() + Sync) -> Result<Recording> {
-    let (mut recording, mut adapters) = (Recording::new(), BTreeMap::new());
+    let (mut recording, mut subjects) = (Recording::new(), BTreeMap::new());
     for reference in Reference::ALL {
-        let built = reference.build()?;
-        let identity = identify(&built)?;
+        let identity = identify(&reference.build()?)?;
         identity.check_types(reference)?;
         recording.insert(identity_path(reference), pretty(&identity)?);
-        adapters.insert(reference, Adapter::new(reference, built.command, HANG));
     }
-    let graphs = ggml::graph_adapter().context("cannot build ggml's CPU back end")?;
-    let graphs = Adapter::new(Reference::Ggml, graphs.command, HANG);
+    for case in cases {
+        for reference in references_of(case) {
+            if let Vacant(entry) = subjects.entry((reference, case.task)) {
+                entry.insert(task::of(case.task).reference(reference)?);
+            }
+        }
+    }
     let workspace = Workspace::new()?;
     let record_case = |case: &Case| {
         let (file, mut files) = (workspace.place(case, cases)?.map_err(anyhow::Error::msg)?, Recording::new());
         for reference in references_of(case) {
-            let adapter = if case.is_graph() { &graphs } else { &adapters[reference] };
-            let dump = digest(adapter.dump(&file)?, case, &mut files)?;
+            let examiner = task::of(case.task);
+            let reply = examiner.answers(case, &file, &*subjects[&(reference, case.task)])?;
+            let dump = digest(reply, examiner, case, &mut files)?;
             files.insert(
-                record_path(*reference, &case.name),
+                record_path(reference, &case.name),
                 pretty(&Record { file_sha256: fingerprint(&file)?, dump })?,
             );
         }
@@ -69,38 +68,40 @@ pub fn record(cases: &[Case], progress: impl Fn() + Sync) -> Result<Recording> {
 }
 
 /// Moves the values out of a dump, leaving their digests.
-fn digest(mut dump: Dump, case: &Case, files: &mut Recording) -> Result<Dump> {
-    if let Dump::Rejected { reason } = &mut dump {
-        // What the reference printed follows the first line, and may name this machine's folders.
-        reason.0 = reason.0.lines().next().unwrap_or_default().into();
-    }
-    let Dump::Accepted(contents) = &mut dump else { return Ok(dump) };
+fn digest(reply: Reply<Opened>, examiner: &dyn Examiner, case: &Case, files: &mut Recording) -> Result<Recorded> {
+    let opened = match reply.answer {
+        Ok(opened) => opened,
+        Err(Lapse::TimedOut(_)) => return Ok(Recorded::TimedOut),
+        Err(Lapse::Crashed(reason)) => return Ok(Recorded::Crashed { reason }),
+        Err(lapse) => anyhow::bail!("{}\n{}", crate::Status::from(lapse), reply.log),
+    };
+    let contents = match &opened.dump {
+        Dump::Accepted(contents) => contents,
+        Dump::Rejected { reason } => {
+            // The lines after the first may name this machine's folders.
+            return Ok(Recorded::Rejected { reason: reason.0.lines().next().unwrap_or_default().as_bstr().into() });
+        }
+    };
+    let mut recorded = contents.clone().map_tensors(|tensor| Digested { tensor, sha256: None });
     if !case.is_small() {
-        contents.metadata = contents.metadata.take().map(|entries| entries.into_iter().map(Entry::digested).collect());
+        recorded.metadata = recorded.metadata.map(|entries| entries.into_iter().map(Entry::digested).collect());
     }
-    for tensor in &mut contents.tensors {
+    for (index, Digested { tensor, sha256: digest }) in recorded.tensors.iter_mut().enumerate() {
         tensor.ty.make_ascii_uppercase();
-        let Some(values) = tensor.values.take() else { continue };
-        let values = Layout::of(tensor.known_type()).canonical(&values);
-        let path = values_path(tensor.sha256.insert(sha256(&values)));
+        let Ok(values) = opened.values(contents, index).and_then(|values| values.data.all()) else { continue };
+        let values = examiner.canonical(tensor, &values);
+        let path = values_path(digest.insert(sha256(&values)));
         if !case.is_small() {
             keep_in_cache(&cache::root()?.join(path), &values)?;
         } else if let Vacant(entry) = files.entry(path) {
             entry.insert(deflate(&values, Compression::best())?);
         }
     }
-    Ok(dump)
+    Ok(Recorded::Accepted(recorded))
 }
 
 fn keep_in_cache(path: &Path, values: &[u8]) -> Result<()> {
-    if !path.exists() {
-        let folder = path.parent().expect("it is in the cache");
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&deflate(values, Compression::fast())?)?;
-        file.persist(path)?;
-    }
-    Ok(())
+    if path.exists() { Ok(()) } else { write_whole(path, deflate(values, Compression::fast())?) }
 }
 
 fn deflate(values: &[u8], level: Compression) -> Result<Vec<u8>> {

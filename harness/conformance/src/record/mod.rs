@@ -6,70 +6,103 @@
 //! reference/dumps/values/SHA256.gz           values, once for all tensors and references that have them
 //! ```
 
-mod audit;
+#[cfg(feature = "full")]
 mod changes;
+mod identity;
+#[cfg(feature = "full")]
 mod make;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
+use std::ops::Deref;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-pub use audit::audit;
+#[cfg(feature = "full")]
 pub use changes::changes;
 use flate2::read::GzDecoder;
-use gguf_exact::TensorType;
-use ggufcheck_corpus::Case;
 use ggufcheck_reference::{LOCAL_PREFIX, Reference, cache, recorded, sha256};
-pub use make::{Recording, identify, record};
+pub use identity::{Identity, TypeInfo};
+#[cfg(feature = "full")]
+pub use make::{identify, record};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Dump;
+use crate::dump::{Contents, TensorDump, Text};
+pub use crate::oracle::audit;
 
 /// The version of this layout. A release must go on reading every earlier one.
 const FORMAT: u32 = 1;
 const RECORD_AGAIN: &str = "run `cargo xtask record`";
 
-/// What made a reference's dumps.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Identity {
-    /// The version of the layout of the dumps.
-    #[serde(default)]
-    pub format: u32,
-    /// The reference's own version number.
-    pub version: String,
-    /// Exactly which source it was built from.
-    #[serde(default)]
-    pub source: String,
-    /// The tensor types that it has.
-    pub types: Vec<TypeInfo>,
-}
-
-/// A tensor type as a reference reports it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "they are those of `TensorType`")]
-pub struct TypeInfo {
-    pub id: u32,
-    pub name: String,
-    pub block_len: usize,
-    pub block_bytes: usize,
-}
+/// The files of `reference/dumps`, by their path in it.
+pub type Recording = BTreeMap<String, Vec<u8>>;
 
 /// One reference's dump of one case.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     /// The [`fingerprint`] of the file that was read.
     pub file_sha256: String,
-    /// The dump, with digests for values.
-    pub dump: Dump,
+    /// What the reference made of it.
+    pub dump: Recorded,
 }
 
-impl Identity {
-    /// The reference's type of this id.
-    pub fn get(&self, ty: TensorType) -> Option<&TypeInfo> {
-        self.types.iter().find(|info| info.id == ty.id())
+/// A reference's answer, with digests for values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "kebab-case")]
+pub enum Recorded {
+    /// It read the file.
+    #[serde(rename = "ok")]
+    Accepted(Contents<Digested>),
+    /// It refused the file.
+    Rejected {
+        /// In its own words.
+        reason: Text,
+    },
+    /// It gave no verdict.
+    Crashed {
+        /// How it ended.
+        reason: String,
+    },
+    /// It took too long.
+    TimedOut,
+}
+
+/// A tensor of a recorded dump.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Digested {
+    /// Without its values.
+    #[serde(flatten)]
+    pub tensor: TensorDump,
+    /// Their digest, if the reference gave them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+}
+
+impl Deref for Digested {
+    type Target = TensorDump;
+
+    fn deref(&self) -> &TensorDump {
+        &self.tensor
+    }
+}
+
+impl Recorded {
+    /// What was read, if the file was accepted.
+    pub fn contents(&self) -> Option<&Contents<Digested>> {
+        if let Self::Accepted(contents) = self { Some(contents) } else { None }
+    }
+
+    /// The verdict as a verb.
+    pub fn verdict(&self) -> &'static str {
+        match self {
+            Self::Accepted(_) => "accepts",
+            Self::Rejected { .. } => "rejects",
+            Self::Crashed { .. } => "crashes",
+            Self::TimedOut => "hangs",
+        }
     }
 }
 
@@ -129,10 +162,9 @@ impl Records {
     }
 
     /// Checks that the dumps of a case are of this very file.
-    pub(crate) fn check_fresh(&self, case: &Case, file: &Path) -> Result<()> {
+    pub(crate) fn check_fresh(&self, case: &str, references: &[Reference], file: &Path) -> Result<()> {
         let fingerprint = fingerprint(file)?;
-        for &reference in references_of(case) {
-            let case = &case.name;
+        for &reference in references {
             let fresh = self.record(reference, case)?.file_sha256 == fingerprint;
             ensure!(fresh, "the dump of {case} by {reference} is stale: the file has changed since; {RECORD_AGAIN}");
         }
@@ -159,11 +191,6 @@ impl Records {
         serde_json::from_slice(&self.file(path)?)
             .with_context(|| format!("reference/dumps/{path} is damaged; {RECORD_AGAIN}"))
     }
-}
-
-/// The references that have a dump of a case. gguf-py computes no graphs.
-pub(crate) fn references_of(case: &Case) -> &'static [Reference] {
-    if case.is_graph() { &[Reference::Ggml] } else { &Reference::ALL }
 }
 
 fn inflate(compressed: &[u8], digest: &str) -> Result<Vec<u8>> {

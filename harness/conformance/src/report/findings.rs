@@ -1,94 +1,86 @@
-//! Failures grouped by cause.
+//! The findings, worst first, and what they mean for real models.
 
-use std::fmt::Display;
+use std::cmp::Reverse;
 
+use ggufcheck_corpus::Task;
 use itertools::Itertools;
-use serde::Serialize;
 
-use super::diagnose::{diagnose, urgency};
-use super::table::{is_about_type, is_graph};
-use super::{Report, describe};
-use crate::{Failure, Outcome, Status};
-
-/// Failures that seem to have one cause.
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    /// The cause, or where the error lives.
-    pub title: String,
-    /// The trials.
-    pub trials: Vec<String>,
-    /// One of them in full.
-    pub example: String,
-    /// The command that reruns that one.
-    pub rerun: Option<String>,
-}
+use super::Report;
+use crate::finding::{gist, grouped, last_words};
+use crate::words::{counted, listed, some_of};
+use crate::{Cause, Failure, Finding, Grade, Outcome, Status, task};
 
 impl Report {
-    /// The failures, crashes and time-outs, grouped by cause.
-    pub fn findings(&self) -> Vec<Finding> {
-        self.findings_among(|_| true)
+    /// The failures, crashes and time-outs, grouped by cause, worst first.
+    pub fn findings(&self) -> &[Finding] {
+        self.findings.get_or_init(|| self.findings_among(|_| true))
     }
 
-    pub(super) fn findings_among(&self, wanted: impl Fn(&Outcome) -> bool) -> Vec<Finding> {
-        let cause = |outcome: &&Outcome| match (&outcome.status, outcome.ty) {
-            (Status::Fail(Failure::Values(_) | Failure::Digest), Some(ty)) if is_about_type(outcome) => {
-                ty.name().to_owned()
-            }
-            (Status::Fail(_), _) if is_graph(outcome) => "Graphs differ from ggml's".into(),
-            (Status::Fail(Failure::Values(_) | Failure::Digest), _) => {
-                "Values are wrong in files that test the container".into()
-            }
-            (Status::Fail(Failure::Rejected(_)), _) => "Sound files are rejected".into(),
-            (Status::Fail(Failure::Accepted), _) => "Bad files are accepted".into(),
-            (Status::Fail(Failure::WrongSize { .. }), _) => "Values have the wrong size".into(),
-            (Status::Fail(Failure::Header(lines)), _) => header_cause(&lines[0]),
-            (Status::Crash(reason), _) if reason.starts_with("it ended") => format!("It crashes: {reason}"),
-            (Status::Crash(reason), _) => format!("It crashes: {}", reason.split(':').next().unwrap_or_default()),
-            _ => "It times out".into(),
-        };
-        let bad = self.outcomes.iter().filter(|outcome| outcome.status.is_bad() && wanted(outcome));
-        let mut groups = bad.clone().into_group_map_by(cause);
-        let in_order = bad.map(|outcome| cause(&outcome)).unique();
-        in_order.map(|cause| self.finding(groups.remove(&cause).expect("each cause has a group"), cause)).collect()
-    }
-
-    fn finding(&self, group: Vec<&Outcome>, mut title: String) -> Finding {
-        if let Some(ty) = group[0].ty.filter(|ty| ty.name() == title) {
-            let tensors = self.outcomes.iter().filter(|outcome| is_about_type(outcome) && outcome.ty == Some(ty));
-            let clauses = diagnose(ty, &tensors.collect_vec());
-            title = format!("{ty}: {}", if clauses.is_empty() { "wrong values".into() } else { clauses.join("; ") });
+    pub(super) fn findings_among(&self, is_wanted: impl Fn(&Outcome) -> bool) -> Vec<Finding> {
+        let bad = self.outcomes.iter().filter(|outcome| outcome.status.is_bad() && is_wanted(outcome));
+        let (lapses, answers): (Vec<_>, Vec<_>) = bad.partition(|it| it.follows_from.is_none() && lapse(it).is_some());
+        let mut findings = grouped(&lapses, |outcome| lapse(outcome).expect("they were chosen for it"));
+        // What follows from a wrong header belongs to the reading of it.
+        let by_task = answers
+            .into_iter()
+            .into_group_map_by(|it| if it.follows_from.is_some() && it.is_about_type { Task::Read } else { it.task });
+        findings.extend(by_task.into_iter().flat_map(|(asked, failures)| task::of(asked).findings(&failures)));
+        for finding in &mut findings {
+            let case = finding.trials[0].split('/').take(2).join("/");
+            finding
+                .example
+                .extend(self.why.get(&case).filter(|_| finding.ty.is_none()).map(|why| format!("\nThe case: {why}")));
+            finding.rerun = self.rerun.as_ref().map(|command| command.replacen("{}", &finding.trials[0], 1));
         }
-        // The failure that the title starts with, on the plainest numbers.
-        let rank = |outcome: &&&Outcome| {
-            let gravest = outcome.status.mismatch().and_then(|mismatch| mismatch.lanes.keys().next());
-            let plainest =
-                gravest.map(|(class, condition)| (urgency(*class, [condition].into_iter()), condition.len()));
-            (plainest.is_none(), plainest, outcome.trial.ends_with("/random"))
-        };
-        let chosen = group.iter().min_by_key(rank).expect("a group is not empty");
-        let why = self.why.get(&chosen.case).filter(|_| !is_about_type(chosen)).map(|why| format!("\nThe case: {why}"));
-        Finding {
-            title,
-            trials: group.iter().map(|outcome| outcome.trial.clone()).collect(),
-            example: describe(chosen) + &why.unwrap_or_default(),
-            rerun: self.rerun.as_ref().map(|command| command.replacen("{}", &chosen.trial, 1)),
+        findings.sort_by_key(|it| (Reverse(it.grade), it.cause, it.task, it.ty.map(|ty| ty.id()), it.title.clone()));
+        findings
+    }
+
+    /// One sentence on whether real models are affected.
+    pub fn headline(&self) -> String {
+        let worst = self.outcomes.iter().filter(|outcome| outcome.grade == self.grade());
+        let types = worst.clone().filter(|it| it.is_about_type).filter_map(|it| it.ty).unique().collect_vec();
+        let files = worst.clone().filter(|it| !it.is_about_type).map(|it| &it.case).unique().count();
+        let places =
+            [Some(some_of(&types, 8)).filter(|it| !it.is_empty()), (files > 0).then(|| counted(files, "file"))];
+        let places = listed(places.into_iter().flatten(), "and in");
+        match self.grade() {
+            _ if worst.clone().any(|it| matches!(it.status, Status::Fail(Failure::References(_)))) => {
+                "The references disagree, so the right answer is not known.".into()
+            }
+            Some(Grade::Wrong) => format!("Real models are affected: something is wrong in {places}."),
+            _ if !self.compared_something() => "Nothing was compared, so nothing is known of real models.".into(),
+            Some(Grade::Edge) => {
+                format!("Real models are not affected: what is wrong in {places} needs input that they do not hold.")
+            }
+            Some(Grade::Close) => {
+                format!("Real models are not affected: what differs in {places} does so only as right code may.")
+            }
+            _ if self.gave_no_values() => "The headers that were compared are exact, but no values were given.".into(),
+            _ => "Real models are not affected: all that was compared is exact.".into(),
         }
     }
 }
 
-/// What differs, without the name of the key or tensor and without the values.
-fn header_cause(difference: &str) -> String {
-    let what = difference.split(" is ").next().unwrap_or_default();
-    match (what.split(' ').next(), what.rsplit_once("\": ")) {
-        (Some("key" | "a"), _) => "Metadata differs".into(),
-        (Some("tensor"), Some((_, field))) => format!("Tensors' `{field}` differs"),
-        (Some("tensor" | "the"), _) => "The list of tensors differs".into(),
-        _ => format!("`{what}` differs"),
-    }
-}
-
-/// The first few of a list, and how many more there are.
-pub(super) fn some_of(items: impl ExactSizeIterator<Item = impl Display>, shown: usize) -> String {
-    let more = items.len().saturating_sub(shown);
-    items.take(shown).join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+/// Why there is no answer to judge, in the subject's own words.
+fn lapse(outcome: &Outcome) -> Option<(Cause, String)> {
+    let ty = outcome.ty.map_or("A type that we lack", |ty| ty.name());
+    Some(match &outcome.status {
+        Status::Crash(how) if how.starts_with("it ended") => (
+            Cause::Crash,
+            format!(
+                "It crashes: {}",
+                [how.clone(), last_words(&outcome.output)].iter().filter(|it| !it.is_empty()).format(": ")
+            ),
+        ),
+        Status::Crash(how) => (Cause::Crash, format!("It crashes: {}", gist(how))),
+        Status::Timeout(how) => (Cause::Timeout, format!("It times out: {how}")),
+        Status::Fail(Failure::Error(message)) => (Cause::Crash, format!("It reports an error: {}", gist(message))),
+        Status::Fail(Failure::Incomplete(_)) => (Cause::Incomplete, format!("{ty}: only some tensors get an answer")),
+        Status::Fail(Failure::Required(reason)) => {
+            (Cause::Incomplete, format!("{ty}: required, but unsupported: {}", gist(reason)))
+        }
+        Status::Fail(Failure::References(_)) => (Cause::References, "The references disagree".into()),
+        _ => return None,
+    })
 }

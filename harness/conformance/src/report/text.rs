@@ -1,118 +1,145 @@
 //! The report for a terminal.
 
+use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use ggufcheck_reference::Reference;
+use gguf_exact::Escaped;
 use itertools::Itertools;
 
-use super::findings::some_of;
-use super::table::thousands;
 use super::{Report, Row};
-use crate::Outcome;
+use crate::Grade;
+use crate::words::{some_of, thousands};
 
-const GOOD: Style = AnsiColor::Green.on_default();
-const BAD: Style = AnsiColor::Red.on_default().bold();
-const BOLD: Style = Style::new().bold();
 const SHOWN_SURPRISES: usize = 20;
-/// Of each end of a long text.
-const SHOWN_LINES: usize = 5;
+/// Findings beyond these are only named.
+const SHOWN_EXAMPLES: usize = 12;
 
-/// Text from a file or an adapter, with whatever a terminal would act on escaped. Line ends stay.
-pub fn printable(text: &str) -> String {
-    let plain = |character: &char| matches!(character, '\n' | '\\' | '"' | '\'');
-    text.chars()
-        .map(|character| if plain(&character) { character.into() } else { character.escape_debug().to_string() })
-        .collect()
-}
+/// Whether text is coloured.
+#[derive(Clone, Copy)]
+struct Paint(bool);
 
-/// A failure in full: what differs, the block with its fields decoded, and what the subject printed.
-pub fn describe(outcome: &Outcome) -> String {
-    let mut lines = vec![format!("{}: {}", outcome.trial, both_ends(&outcome.status.to_string()))];
-    let first = outcome.status.mismatch().and_then(|mismatch| mismatch.first.as_ref());
-    if let Some((ty, first)) = outcome.ty.zip(first).filter(|(_, first)| !first.block_bytes.is_empty()) {
-        lines.push(format!("{ty} is {}", ty.formula()));
-        for field in ty.fields() {
-            let item = first.lane * field.count / ty.block_len();
-            let show = |item| field.show(&first.block_bytes, item);
-            lines.push(match field.count {
-                1 => format!("  {} = {}", field.name, show(0)),
-                _ if matches!(field.kind, gguf_exact::Kind::Trits) => {
-                    format!("  {} = {}", field.name, (0..field.count).map(show).join(" "))
-                }
-                2..=16 => {
-                    format!("  {}[{item}] = {}, of {}", field.name, show(item), (0..field.count).map(show).join(" "))
-                }
-                _ => format!("  {}[{item}] = {}", field.name, show(item)),
-            });
+impl Paint {
+    fn bold(self) -> Style {
+        if self.0 { Style::new().bold() } else { Style::new() }
+    }
+
+    fn grade(self, grade: Grade) -> Style {
+        match grade {
+            _ if !self.0 => Style::new(),
+            Grade::Exact => AnsiColor::Green.on_default(),
+            Grade::Close => AnsiColor::Cyan.on_default(),
+            Grade::Edge => AnsiColor::Yellow.on_default(),
+            Grade::Wrong => AnsiColor::Red.on_default().bold(),
         }
-        lines.push(format!("  block = {}", hex::encode(&first.block_bytes)));
     }
-    lines.extend(both_ends(&outcome.output).lines().map(|line| format!("| {line}")));
-    printable(&lines.iter().flat_map(|part| part.lines()).map(|line| format!("{line:.700}")).join("\n"))
-}
-
-fn both_ends(text: &str) -> String {
-    let mut lines = text.lines().collect_vec();
-    if lines.len() > 2 * SHOWN_LINES + 1 {
-        lines.splice(SHOWN_LINES..lines.len() - SHOWN_LINES, ["..."]);
-    }
-    lines.join("\n")
 }
 
 impl Report {
-    /// Writes the tables, the notes, the failures and the conclusion, with colours.
+    /// The headline, the grid, the findings, the notes and the conclusion.
+    pub fn text(&self) -> String {
+        let mut text = Vec::new();
+        self.write(&mut text, Paint(false)).expect("memory can be written to");
+        String::from_utf8_lossy(&text).into_owned()
+    }
+
+    /// Writes the same with colours.
     pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "{BOLD}{}{BOLD:#}", printable(&self.subject))?;
-        let mut notes = self.notes();
-        if self.must_be_whole || self.outcomes.iter().any(|outcome| outcome.status.is_verdict()) {
-            self.write_table(out, "Type", &self.rows_by_type())?;
-            self.write_table(out, "Files", &self.rows_by_tier())?;
-        } else {
-            // No file got a verdict, and all that there is to say is why.
-            notes.retain(|note| note.contains("skipped: "));
-        }
-        for (index, note) in notes.iter().enumerate() {
-            writeln!(out, "{}note: {}", if index == 0 { "\n" } else { "" }, printable(note))?;
-        }
+        self.write(out, Paint(true))
+    }
+
+    fn write(&self, out: &mut dyn Write, paint: Paint) -> io::Result<()> {
+        let (bold, bad) = (paint.bold(), paint.grade(Grade::Wrong));
+        writeln!(out, "{bold}{}{bold:#}\nTested: {}", self.headline(), Escaped::new(&self.subject))?;
+        self.write_grid(out, paint)?;
+        let unsupported = self.unsupported();
+        unsupported
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, line)| writeln!(out, "{}{line}", if index == 0 { "\n" } else { "" }))?;
         // With a list of known failures, only what departs from it is news.
-        let is_news = |outcome: &Outcome| self.surprises.is_none() || self.surprise_of(outcome).is_some();
-        for finding in self.findings_among(is_news) {
-            writeln!(out, "\n{BAD}{}{BAD:#}", printable(&finding.title))?;
-            writeln!(out, "  in {}", printable(&some_of(finding.trials.iter(), 6)))?;
-            finding.example.lines().try_for_each(|line| writeln!(out, "    {line}"))?;
-            finding.rerun.iter().try_for_each(|command| writeln!(out, "  rerun: {}", printable(command)))?;
+        let news = self.surprises().map(|_| self.findings_among(|outcome| self.objects_to(outcome)));
+        for (index, finding) in news.as_deref().unwrap_or_else(|| self.findings()).iter().enumerate() {
+            let style = paint.grade(finding.grade);
+            writeln!(
+                out,
+                "\n{style}[{}] {}{style:#} ({})",
+                finding.grade,
+                Escaped::new(&finding.title),
+                finding.cause
+            )?;
+            writeln!(out, "  in {}", Escaped::new(&some_of(&finding.trials, 4)))?;
+            if index < SHOWN_EXAMPLES && (finding.grade > self.policy.allow) {
+                finding.example.lines().try_for_each(|line| writeln!(out, "    {line}"))?;
+            }
+            finding.rerun.iter().try_for_each(|command| writeln!(out, "  rerun: {}", Escaped::new(command)))?;
         }
-        if let Some(surprises) = self.surprises.as_ref().filter(|surprises| !surprises.is_empty()) {
-            writeln!(out, "\n{BAD}Departures from the list of known failures{BAD:#} (`--bless` updates it)")?;
+        for (index, note) in self.notes().iter().enumerate() {
+            writeln!(out, "{}note: {note}", if index == 0 { "\n" } else { "" })?;
+        }
+        if let Some(changes) = self.blessed() {
+            writeln!(
+                out,
+                "\n{bold}{}{bold:#}",
+                if changes.is_empty() { "The list is unchanged" } else { "Changes to the list" }
+            )?;
+            changes.iter().try_for_each(|change| writeln!(out, "  {change}"))?;
+        }
+        if let Some(surprises @ [_, ..]) = self.surprises() {
+            writeln!(out, "\n{bad}Departures from the list of known failures{bad:#} (`--bless` updates it)")?;
             surprises.iter().take(SHOWN_SURPRISES).try_for_each(|surprise| writeln!(out, "  {surprise}"))?;
             if surprises.len() > SHOWN_SURPRISES {
                 writeln!(out, "  and {} more", surprises.len() - SHOWN_SURPRISES)?;
             }
         }
-        let style = if self.passed() { GOOD } else { BAD };
+        let style = paint.grade(if self.passed() { Grade::Exact } else { Grade::Wrong });
         writeln!(out, "\n{style}{}{style:#}", self.conclusion())
     }
 
-    fn write_table(&self, out: &mut dyn Write, title: &str, rows: &[Row]) -> io::Result<()> {
-        if rows.is_empty() {
-            return Ok(());
+    fn write_grid(&self, out: &mut dyn Write, paint: Paint) -> io::Result<()> {
+        let tasks = self.grades().into_keys().collect_vec();
+        let by_task = |row: &Row| tasks.iter().map(|task| row.grades.get(task).copied()).collect();
+        self.write_table(
+            out,
+            paint,
+            "Type",
+            &tasks.iter().map(ToString::to_string).collect_vec(),
+            &self.rows_by_type(),
+            &by_task,
+        )?;
+        self.write_table(out, paint, "Files", &["grade".into()], &self.rows_by_tier(), &|row| vec![row.grade])
+    }
+
+    fn write_table(
+        &self,
+        out: &mut dyn Write,
+        paint: Paint,
+        title: &str,
+        columns: &[String],
+        rows: &[Row],
+        grades: &dyn Fn(&Row) -> Vec<Option<Grade>>,
+    ) -> io::Result<()> {
+        let is_used = |reference| rows.iter().any(|row| row.values[reference] > 0);
+        let references = self.references.iter().filter(|(reference, _)| is_used(*reference));
+        let references = references
+            .map(|(reference, identity)| (reference, format!("{reference} {}", identity.version)))
+            .collect_vec();
+        if !rows.is_empty() {
+            let (bold, tasks) = (paint.bold(), columns.iter().map(|name| format!("{name:<7} ")).join(""));
+            let names = references.iter().map(|(_, name)| format!("{name:>11}  ")).join("");
+            writeln!(out, "\n{bold}{title:<12}{tasks}{names}Trials{bold:#}")?;
         }
-        let [ggml, gguf_py] =
-            Reference::ALL.map(|reference| format!("{reference} {}", self.references[&reference].version));
-        writeln!(out, "\n{BOLD}{title:<12}{ggml:>14}{gguf_py:>17}  Trials{BOLD:#}")?;
-        // Types that are not supported at all share a line.
-        let (untried, tried): (Vec<_>, Vec<_>) = rows.iter().partition(|row| {
-            row.tally.values == 0 && row.tally.bad() == 0 && row.tally.unsupported > 0 && title == "Type"
-        });
-        for Row { name, tally, result, values } in tried {
-            let [ggml, gguf_py] = Reference::ALL
-                .map(|reference| if values[&reference] == 0 { "-".into() } else { thousands(values[&reference]) });
-            let style = if tally.bad() > 0 { BAD } else { GOOD };
-            writeln!(out, "{name:<12}{ggml:>14}{gguf_py:>17}  {style}{result}{style:#}")?;
-        }
-        if !untried.is_empty() {
-            writeln!(out, "Unsupported: {}", untried.iter().map(|row| &row.name).format(", "))?;
+        for row in rows {
+            let mut line = format!("{:<12}", row.name);
+            for (name, grade) in columns.iter().zip(grades(row)) {
+                let (style, width) = (grade.map(|grade| paint.grade(grade)).unwrap_or_default(), name.len().max(7));
+                _ = write!(line, "{style}{:<width$}{style:#} ", grade.map_or("-", Into::into));
+            }
+            for (reference, name) in &references {
+                let count = Some(row.values[*reference]).filter(|&count| count > 0).map_or("-".into(), thousands);
+                _ = write!(line, "{count:>width$}  ", width = name.len().max(11));
+            }
+            writeln!(out, "{line}{}", row.result)?;
         }
         Ok(())
     }

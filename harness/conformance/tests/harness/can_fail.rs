@@ -5,9 +5,9 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use ggufcheck_conformance::Report;
 use ggufcheck_conformance::dump::TensorDump;
 use ggufcheck_conformance::record::Records;
-use ggufcheck_conformance::report::{Report, describe};
 use ggufcheck_conformance::{Dump, Suite};
 use ggufcheck_reference::recorded;
 
@@ -29,7 +29,7 @@ fn with_values(case: &str, tensor: &'static str, change: fn(&mut Vec<u8>)) -> Re
 fn only_failure(report: &Report) -> (&'static str, String) {
     let bad: Vec<_> = report.outcomes.iter().filter(|outcome| outcome.status.is_bad()).collect();
     assert!(bad.len() == 1 && !report.passed(), "{bad:?}");
-    (bad[0].status.kind().unwrap(), describe(bad[0]))
+    (bad[0].status.kind(), bad[0].describe())
 }
 
 /// The error from running Q4_0 against recorded dumps whose files `change` may alter or remove.

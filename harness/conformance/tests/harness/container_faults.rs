@@ -13,7 +13,7 @@ use crate::{Faulty, run};
 /// Asserts that the fault fails `case`, and is subtle enough to pass `accept/plain`.
 fn assert_caught(case: &str, fault: impl Fn(&Path, &mut Dump) + Send + Sync + 'static) {
     let report = run(Suite::of(Faulty(fault)), &[case, "accept/plain"]).unwrap();
-    let fails = |case: &str| report.outcomes.iter().any(|it| it.case.starts_with(case) && it.status.kind() > None);
+    let fails = |case: &str| report.outcomes.iter().any(|it| it.case.starts_with(case) && it.status.is_bad());
     assert!(fails(case) && !fails("accept/plain") && !report.passed(), "{case}");
 }
 
@@ -123,9 +123,18 @@ fn byte_order_is_found_but_not_applied() {
 #[test]
 fn array_items_are_skipped_at_the_wrong_width() {
     for &ty in ValueType::VARIANTS.iter().filter(|&&ty| ty != ValueType::Array) {
-        assert_refusal_caught(&format!("accept/array-{ty}"), move |file| {
-            let before_a_key = file.metadata().take(file.metadata().len() - 1);
-            before_a_key.filter_map(|(_, value)| value.as_array()).any(|it| it.item_type() == ty && it.len() > 1)
+        // A reader that steps over one byte too many for each item meets the rest of the header that much later.
+        assert_caught(&format!("accept/array-{ty}"), move |path, dump| {
+            let file = Gguf::open(path).unwrap();
+            let arrays = file.metadata().map(|(_, value)| value.as_array().filter(|array| array.item_type() == ty));
+            let Some((array, (next, _))) = arrays.zip(file.metadata().skip(1)).find_map(|(it, next)| Some((it?, next)))
+            else {
+                return;
+            };
+            let (mut bytes, end) = (file.bytes().to_vec(), next.as_ptr().addr() - file.bytes().as_ptr().addr() - 8);
+            bytes.drain(end..end + array.len());
+            *dump =
+                Gguf::from_bytes(bytes).map_or_else(Dump::rejected, |misread| Dump::Accepted(Contents::of(&misread)));
         });
     }
 }

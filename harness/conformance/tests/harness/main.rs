@@ -2,8 +2,10 @@
 
 mod can_fail;
 mod container_faults;
+mod grades;
+mod planted;
+mod port;
 mod reader;
-mod value_faults;
 
 use std::path::Path;
 

@@ -2,7 +2,7 @@
 
 use gguf_exact::{Gguf, WarningKind};
 use ggufcheck_conformance::record::{Records, audit};
-use ggufcheck_corpus::{Case, Ours, Source};
+use ggufcheck_corpus::{Case, Opening, Source};
 use ggufcheck_reference::Reference;
 use strum::VariantArray;
 
@@ -18,9 +18,9 @@ fn each_file_gets_just_its_warnings_or_its_cause() {
     for (case, bytes) in small_files() {
         let found = Gguf::from_bytes(bytes).map_err(|error| error.cause().name());
         let found = found.map(|file| file.warnings().iter().map(|warning| warning.kind).collect::<Vec<_>>());
-        let expected = match case.ours {
-            Ours::Opens(warnings) => Ok(warnings.to_vec()),
-            Ours::Refuses(cause) => Err(cause),
+        let expected = match case.opening {
+            Opening::Opens(warnings) => Ok(warnings.to_vec()),
+            Opening::Refuses(cause) => Err(cause),
         };
         assert_eq!(found, expected, "{}", case.name);
     }
@@ -28,7 +28,7 @@ fn each_file_gets_just_its_warnings_or_its_cause() {
 
 #[test]
 fn a_refusal_names_a_byte_and_takes_little_memory() {
-    for (case, bytes) in small_files().filter(|(case, _)| matches!(case.ours, Ours::Refuses(_))) {
+    for (case, bytes) in small_files().filter(|(case, _)| matches!(case.opening, Opening::Refuses(_))) {
         let len = bytes.len() as u64;
         let heap = allocation_counter::measure(|| {
             let offset = Gguf::from_bytes(bytes).unwrap_err().offset();
@@ -43,7 +43,7 @@ fn each_warning_says_truly_which_reference_refuses_the_file() {
     let (records, cases) = (Records::built_in(), ggufcheck_corpus::cases());
     let mut seen = Vec::<WarningKind>::new();
     for case in &cases {
-        let Ours::Opens(kinds @ [_, ..]) = case.ours else { continue };
+        let Opening::Opens(kinds @ [_, ..]) = case.opening else { continue };
         let refuses = |reference| records.record(reference, &case.name).unwrap().dump.contents().is_none();
         let said = [WarningKind::ggml_refuses, WarningKind::gguf_py_refuses].map(|it| kinds.iter().copied().any(it));
         assert_eq!(Reference::ALL.map(refuses), said, "{}", case.name);

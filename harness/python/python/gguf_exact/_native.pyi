@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, final
+from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,14 +76,17 @@ def read_imatrix(path: str | os.PathLike[str]) -> list[tuple[str, NDArray[np.flo
 def command(arguments: Sequence[str]) -> int:
     """Runs `ggufcheck`, and gives its exit status."""
 
-def trials(type_ids: Sequence[int]) -> list[tuple[str, str]]:
-    """The name and type of each trial of these types' values."""
+def trials(task: str, types: Sequence[int], required: Sequence[int]) -> list[tuple[str, str]]:
+    """The name and type of each trial of these types in a task. A fork's type has trials only if it is required."""
 
 def run_corpus(
+    task: str,
     name: str,
-    function: Callable[[NDArray[np.uint8], int], NDArray[np.float32] | None],
-    type_ids: Sequence[int],
+    function: Callable[[int, int, NDArray[np.uint8], NDArray[np.uint8] | None], NDArray[np.uint8] | None],
+    types: Sequence[int],
+    required: Sequence[int],
     precision: str,
+    allow: str,
     trial: str | None,
-) -> tuple[bool, str]:
-    """Whether the function passed, and the report. It gives None for a type that it does not support."""
+) -> tuple[bool, str, list[tuple[str, Literal["exact", "close", "edge", "wrong"]]]]:
+    """Whether one trial or all pass, the report, and each type's grade. `function` answers as a worker does."""

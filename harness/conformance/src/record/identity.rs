@@ -1,0 +1,70 @@
+//! What a reference is, and how its types compare with ours.
+
+use anyhow::{Result, ensure};
+use gguf_exact::TensorType;
+use ggufcheck_corpus::values::slug;
+pub use ggufcheck_reference::TypeInfo;
+use ggufcheck_reference::{Quirk, Reference, quirk};
+use serde::{Deserialize, Serialize};
+
+/// What made a reference's dumps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    /// The version of the layout of the dumps.
+    #[serde(default)]
+    pub format: u32,
+    /// The reference's own version number.
+    pub version: String,
+    /// Exactly which source it was built from.
+    #[serde(default)]
+    pub source: String,
+    /// The tensor types that it has.
+    pub types: Vec<TypeInfo>,
+}
+
+impl Identity {
+    /// The reference's type of this id.
+    pub fn get(&self, ty: TensorType) -> Option<&TypeInfo> {
+        self.types.iter().find(|info| info.id == ty.id())
+    }
+
+    /// Why the reference is no standard for a type, if `quirks.toml` says that it is none.
+    pub(crate) fn quirk(reference: Reference, ty: TensorType) -> Option<&'static Quirk> {
+        quirk(reference, &format!("values/{}", slug(ty)))
+    }
+
+    /// A notice for each type that the reference has and we do not.
+    pub fn types_we_lack(&self, reference: Reference) -> Vec<String> {
+        let lacking = self.types.iter().filter(|info| TensorType::from_id(info.id).is_none());
+        let notice = |TypeInfo { id, name, .. }: &TypeInfo| {
+            format!("{reference} has {name} (id {id}), which is not tested: `cargo xtask new-format {name}` adds it")
+        };
+        lacking.map(notice).collect()
+    }
+
+    /// Fails if the reference gives one of our types another name or block, unless a quirk says why.
+    pub fn check_types(&self, reference: Reference) -> Result<()> {
+        for &ty in TensorType::ALL {
+            let ours = TypeInfo {
+                id: ty.id(),
+                name: ty.name().into(),
+                block_len: ty.block_len(),
+                block_bytes: ty.block_bytes(),
+                row_header_bytes: ty.row_header_bytes(),
+            };
+            let Some(theirs) = self.get(ty) else { continue };
+            let show = |TypeInfo { name, block_len, block_bytes, .. }: &TypeInfo| {
+                format!("{name}, with {block_len} values in {block_bytes} bytes")
+            };
+            ensure!(
+                *theirs == ours || Self::quirk(reference, ty).is_some(),
+                "to {reference}, type id {} is {}, but to us it is {}. Correct harness/gguf/src/formats/{}.rs or, if {reference} is wrong, say why in reference/quirks.toml",
+                ty.id(),
+                show(theirs),
+                show(&ours),
+                slug(ty)
+            );
+        }
+        Ok(())
+    }
+}

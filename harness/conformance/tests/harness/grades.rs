@@ -1,0 +1,128 @@
+//! Right code is never wrong, whatever it computes in; and the bounds that allow that let no more through.
+
+use ggufcheck_conformance::compare::{Arithmetic, Lane};
+use ggufcheck_conformance::{Cause, Dequantizer, Grade, Precision, Suite, TensorType};
+use ggufcheck_corpus::Source;
+
+use crate::port::{ARITHMETICS, Order, Port, run};
+
+fn right_ports_are_never_wrong(types: &[TensorType]) {
+    for port in ARITHMETICS.into_iter().flat_map(|it| [Port(it, Order::AsWritten), Port(it, Order::Expanded)]) {
+        let report = run(types, &["single/", "values/", "exact/"], move |ty, blocks| port.decode(ty, blocks));
+        assert!(report.grade() < Some(Grade::Wrong), "{port:?}\n{}", report.text());
+        // Only the sign of zero can differ where nothing rounds.
+        let exact = report.outcomes.iter().filter(|outcome| outcome.case.starts_with("exact/"));
+        assert!(
+            exact.clone().all(|it| ["pass", "sign-of-zero"].contains(&it.status.kind())) && exact.count() > 0,
+            "{port:?}"
+        );
+        for finding in report.findings() {
+            let named = ARITHMETICS.into_iter().find(|it| finding.title.contains(&format!("for {it} arithmetic")));
+            assert!(named.is_none_or(|named| named <= port.0), "{port:?}: {}", finding.title);
+        }
+    }
+}
+
+#[test]
+fn right_ports_of_some_types_are_never_wrong() {
+    right_ports_are_never_wrong(&[TensorType::Q4_1, TensorType::MXFP4, TensorType::BF16]);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn right_ports_of_every_type_are_never_wrong() {
+    right_ports_are_never_wrong(&TensorType::ALL.iter().copied().filter(|ty| ty.decodes_to_f32()).collect::<Vec<_>>());
+}
+
+#[test]
+fn nothing_rounds_in_the_exact_cases_and_they_reach_every_value() {
+    for case in ggufcheck_corpus::cases().into_iter().filter(|case| case.name.starts_with("exact/")) {
+        let (Source::Big(make), Some(ty)) = (&case.source, case.ty) else { panic!("{}", case.name) };
+        for tensor in gguf_exact::Gguf::from_bytes(make()).unwrap().tensors() {
+            let field = ty.fields().iter().find(|field| tensor.name() == field.name).unwrap();
+            let blocks = tensor.data().unwrap().chunks(ty.standalone_bytes());
+            let mut seen = std::collections::HashSet::new();
+            for block in blocks {
+                seen.extend((0..field.count).map(|item| field.get(block, item)));
+                let rounds = |&lane: &usize| Lane::of(ty, block, lane).bound(Arithmetic::Bf16) > 0.0;
+                assert_eq!((0..ty.block_len()).step_by(7).find(rounds), None, "{ty} {}", field.name);
+            }
+            assert!(field.kind.float().is_some() || seen.len() == 1 << field.bits(), "{ty} {}", field.name);
+        }
+    }
+}
+
+#[test]
+fn the_arithmetic_is_named_and_allowing_a_grade_lets_just_that_pass() {
+    let passes = |arithmetic, allow, title: &str| {
+        let port =
+            Dequantizer::new("port", move |ty, blocks| Some(Port(arithmetic, Order::Expanded).decode(ty, blocks)));
+        let report = crate::run(Suite::of(port).allow(allow), &["values/q4_0"]).unwrap();
+        assert!(report.findings()[0].title.contains(title), "{}", report.text());
+        report.passed()
+    };
+    assert!(!passes(Arithmetic::F16, Grade::Close, "right for f16 arithmetic"));
+    assert!(passes(Arithmetic::F16, Grade::Edge, "right for f16 arithmetic"));
+    assert!(passes(Arithmetic::Bf16, Grade::Edge, "right for bf16 arithmetic"));
+    assert!(!passes(Arithmetic::F32, Grade::Exact, "only the sign of zero"));
+}
+
+/// A value is `q * d`, which in bf16 rounds twice by 2^-8 at most.
+#[test]
+fn an_error_just_inside_the_bound_is_close_and_just_outside_is_wrong() {
+    let grade = |share: f32| {
+        let skewed = move |ty, blocks: &[u8]| {
+            Port(Arithmetic::F32, Order::AsWritten)
+                .decode(ty, blocks)
+                .iter()
+                .map(|value| value * (1.0 + share))
+                .collect()
+        };
+        let report = run(&[TensorType::Q8_0], &["single/"], skewed);
+        report.outcomes[0].status.mismatch().unwrap().lanes.keys().map(|([least, _], _)| *least).collect::<Vec<_>>()
+    };
+    assert!(!grade(1.0 / 257.0).contains(&Grade::Wrong));
+    assert!(!grade(2.1 / 256.0).contains(&Grade::Close));
+}
+
+#[test]
+fn f32_gets_no_allowance_for_the_range_of_f16() {
+    let flush = |ty, blocks: &[u8]| {
+        let values = Port(Arithmetic::F32, Order::AsWritten).decode(ty, blocks);
+        values.into_iter().map(|value| if value.abs() < 1e-8 { 0.0 } else { value }).collect()
+    };
+    assert_eq!(run(&[TensorType::F32], &["values/"], flush).grade(), Some(Grade::Wrong));
+}
+
+#[test]
+fn a_fault_on_scales_that_no_model_holds_is_edge() {
+    let finite = |ty, blocks: &[u8]| {
+        let values = Port(Arithmetic::F32, Order::AsWritten).decode(ty, blocks);
+        values.into_iter().map(|value| if value.is_nan() { 0.0 } else { value }).collect()
+    };
+    let report = run(&[TensorType::Q4_0], &["values/"], finite);
+    assert_eq!((report.grade(), report.findings()[0].cause), (Some(Grade::Edge), Cause::Unknown));
+    assert!(report.headline().starts_with("Real models are not affected") && !report.passed());
+    let strict = |ty, blocks: &[u8]| {
+        let values = Port(Arithmetic::F32, Order::AsWritten).decode(ty, blocks);
+        assert!(values.iter().all(|value| value.is_finite()), "not finite");
+        values
+    };
+    assert_eq!(run(&[TensorType::Q4_0], &["values/"], strict).grade(), Some(Grade::Edge));
+}
+
+#[test]
+fn rounding_passes_only_if_it_is_declared_and_done_right() {
+    let passes = |precision, finish: fn(f32) -> f32| {
+        let decode = move |ty, blocks: &[u8]| {
+            Some(Port(Arithmetic::F32, Order::AsWritten).decode(ty, blocks).into_iter().map(finish).collect())
+        };
+        crate::run(Suite::of(Dequantizer::new("mine", decode).with_precision(precision)), &["values/q4_0"])
+            .unwrap()
+            .passed()
+    };
+    assert!(passes(Precision::F16, |value| Precision::F16.round(value)));
+    assert!(passes(Precision::Bf16, |value| Precision::Bf16.round(value)));
+    assert!(!passes(Precision::F32, |value| Precision::F16.round(value)));
+    assert!(!passes(Precision::Bf16, |value| f32::from_bits(value.to_bits() & !0xFFFF)));
+}
