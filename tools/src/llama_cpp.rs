@@ -95,14 +95,18 @@ impl Source {
         let whole_rope = matches::<1>(r"if \((arch == .*)\) \{\s*if \(hparams.n_rot_full != ", self.shared_keys()?);
         for [constants, class] in matches(r"((?:case LLM_ARCH_\w+:\s*)+)return new (\w+)", classes) {
             let start = format!("{class}::load_arch_tensors(");
-            let code = self.files.values().find_map(|code| body(code, &start)).unwrap_or_default();
+            let found = self.files.values().find_map(|file| Some((&file[..], body(file, &start)?)));
+            let (file, code) = found.unwrap_or_default();
             let count = |pattern: &str| matches::<0>(pattern, code).len();
-            let is_plain = count(r"\breturn\b|\bcontinue\b|\b(?:n_vocab|n_embd|n_layer)\s*=[^=]") == 0;
+            let is_plain = count(r"\breturn\b|\bcontinue\b|\b(?:n_vocab|n_embd|n_layer)\s*=[^=]") == 0
+                && matches::<0>(r"hparams\.(?:n_embd|n_layer_all|n_layer_nextn)\s*=[^=]", file).is_empty();
             let embedding =
                 count(r"\n    tok_embd\s*= .*LLM_TENSOR_TOKEN_EMBD,.*\{\s*n_embd,\s*n_vocab\s*\}, 0\)") == 1;
+            let required =
+                matches(r#"\n {8}layer\.\w+\s*= create_tensor\(tn\((\w+),\s*"weight",\s*i\),.*\}, 0\);"#, code);
             let layers = count(r"\bfor \(") == 1
                 && count(r"\n    for \(int i = 0; i < n_layer; (?:\+\+i|i\+\+)\)") == 1
-                && count(r#"\n {8}layer\.\w+\s*= create_tensor\(tn\(\w+,\s*"weight",\s*i\),.*\}, 0\);"#) > 0
+                && required.iter().any(|&[constant]| self.names[constant].starts_with("blk.%d."))
                 && count(r#"",\s*(?:\d|n_layer)"#) == 0;
             for [constant] in matches(r"(LLM_ARCH_\w+)", constants) {
                 let mut listed = whole_rope.iter().flat_map(|[condition]| condition.split_whitespace());

@@ -16,8 +16,8 @@ use crate::work::Work;
 /// Keys with the same upper 16 bits share a page of the bitmap.
 const PAGES: usize = 1 << 16;
 const PAGE_WORDS: usize = PAGES / 64;
-/// 48 MiB. Weights need one or two such passes, and no tensor more than 11.
-const PAGES_A_PASS: usize = 6144;
+/// 32 MiB. Weights need one or two such passes, and no tensor more than 16.
+const PAGES_A_PASS: usize = 4096;
 /// Pages are dealt out to this many bitmaps, each with a lock: an atomic write for each value would cost far more.
 const SHELVES: usize = 64;
 /// Where counting stops for 64-bit types.
@@ -52,7 +52,9 @@ impl Distinct {
             Ok(())
         };
         work.fold(0..source.len(), &share, &|(), ()| ())?;
-        let pages: Vec<_> = (0..PAGES).filter(|&page| in_use[page].load(Relaxed)).collect();
+        // By falling magnitude with both signs together, so that the first pass has nearly all of a tensor's weights.
+        let by_magnitude = (0..PAGES / 2).rev().flat_map(|page| [page, page + PAGES / 2]);
+        let pages: Vec<_> = by_magnitude.filter(|&page| in_use[page].load(Relaxed)).collect();
         let passes = pages.chunks(PAGES_A_PASS).map(|pages| count_in_pages(source, work, pages));
         Ok(Self { count: passes.sum::<Result<_>>()?, exact: true })
     }
@@ -63,7 +65,7 @@ fn count_in_pages(source: &Source, work: &Work, pages: &[usize]) -> Result<u64> 
     let mut slots: Box<[u16; PAGES]> = vec![ELSEWHERE; PAGES].try_into().expect("that is its length");
     (0..).zip(pages).for_each(|(slot, &page)| slots[page] = slot);
     let words = pages.len().div_ceil(SHELVES) * PAGE_WORDS;
-    let shelves = [(); SHELVES].map(|()| Mutex::new(vec![0u64; words]));
+    let shelves = [(); SHELVES].map(|()| Mutex::new(Shelf { words: vec![0; words], pending: Vec::new() }));
     let share = |values: Range<u64>| {
         let room = (values.end - values.start) as usize / SHELVES * 5 / 4;
         let mut bits = [(); SHELVES].map(|()| Vec::with_capacity(room));
@@ -76,14 +78,37 @@ fn count_in_pages(source: &Source, work: &Work, pages: &[usize]) -> Result<u64> 
             }
         });
         for (shelf, bits) in shelves.iter().zip(bits).filter(|(_, bits)| !bits.is_empty()) {
-            let shelf = &mut shelf.lock().expect("setting bits does not panic")[..];
-            bits.into_iter().for_each(|bit| shelf[bit as usize / 64] |= 1 << (bit % 64));
+            let mut shelf = shelf.lock().expect("setting bits does not panic");
+            shelf.pending.extend(bits);
+            if shelf.pending.len() >= Shelf::BATCH {
+                shelf.flush();
+            }
         }
         Ok(())
     };
     work.fold(0..source.len(), &share, &|(), ()| ())?;
-    let words = shelves.into_iter().flat_map(|shelf| shelf.into_inner().expect("setting bits does not panic"));
-    Ok(words.map(|word| u64::from(word.count_ones())).sum())
+    let count = |shelf: Mutex<Shelf>| {
+        let mut shelf = shelf.into_inner().expect("setting bits does not panic");
+        shelf.flush();
+        shelf.words.iter().map(|word| u64::from(word.count_ones())).sum::<u64>()
+    };
+    Ok(shelves.into_iter().map(count).sum())
+}
+
+/// A part of the bitmap that fits a core's cache.
+struct Shelf {
+    words: Vec<u64>,
+    /// Bits wait to be set together, so that a cache line is fetched once for many.
+    pending: Vec<u32>,
+}
+
+impl Shelf {
+    const BATCH: usize = 60_000;
+
+    fn flush(&mut self) {
+        let words = &mut self.words[..];
+        self.pending.drain(..).for_each(|bit| words[bit as usize / 64] |= 1 << (bit % 64));
+    }
 }
 
 /// Visits, for each value, 32 bits that only equal values share.

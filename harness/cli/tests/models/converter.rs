@@ -138,11 +138,22 @@ fn each_mistake_is_one_finding_that_names_its_place() {
 
 #[test]
 fn models_of_other_designs_get_no_finding() {
-    let designs: [Change; 6] = [
+    let designs: [Change; 8] = [
         |m| m,
         |m| m.key("tokenizer.ggml.tokens", tokens("  c")),
         |m| m.key("llama.feed_forward_length", array([Value::I32(12); 4])),
         |m| m.tensor("blk.1.ffn_up.scale", &[1]),
+        // ModernBERT's first layer, and T5's encoder.
+        |m| m.tensor("token_embd_norm.weight", &[8]).without("blk.0.attn_norm"),
+        |m| {
+            m.keys = m.keys.iter().map(|(key, &value)| (key.replace("llama.", "t5encoder."), value)).collect();
+            m.tensors = m
+                .tensors
+                .iter()
+                .map(|(name, ne)| (name.replace("blk.", "enc.blk.").replace("attn_output", "attn_o"), ne.clone()))
+                .collect();
+            m.key("general.architecture", "t5encoder".into())
+        },
         // Two designs of layer that take turns, and a last one that predicts further tokens.
         |m| m.without("blk.1.attn_v").without("blk.3.attn_v"),
         |m| m.key("llama.nextn_predict_layers", Value::U32(1)).without("blk.3."),

@@ -42,7 +42,9 @@ fn check_count(loader: &mut Loader, layers: &BTreeMap<u64, Layer>) {
     }
     // Where a key gives each layer its own width, that may be zero.
     let may_be_empty = |layer| loader.per_layer("%s.feed_forward_length").1.get(layer as usize) == Some(&0);
-    let has_layers = is_certain || !layers.is_empty();
+    // Others keep their layers under other names, or run each several times.
+    let stored = layers.keys().last().map_or(0, |last| last.saturating_add(1));
+    let has_layers = is_certain || stored > 0 && (stored == count || !count.is_multiple_of(stored));
     if let Some(layer) =
         (0..loader.trunk()).find(|layer| has_layers && !layers.contains_key(layer) && !may_be_empty(*layer))
     {
@@ -66,11 +68,14 @@ fn check_siblings(loader: &mut Loader, layers: &BTreeMap<u64, Layer>) {
     let has_own_widths = ["%s.feed_forward_length", "%s.attention.head_count", "%s.attention.head_count_kv"]
         .iter()
         .any(|key| loader.per_layer(key).1.iter().dedup().count() > 1);
+    let has_embedding_norm = loader.tensor("token_embd_norm.weight").is_some();
     for (rank, alike) in designs.iter().enumerate().filter(|_| !has_own_widths) {
         if let [(number, layer)] = alike[..] {
             for (sibling, usual) in designs[..rank].iter().map(|alike| alike[0]) {
                 let name = |role: &[u8]| [format!("blk.{number}.").as_bytes(), role].concat();
                 match (first_beyond(usual, layer), first_beyond(layer, usual)) {
+                    // The embedding's own norm may stand in for the first.
+                    (Some(role), None) if *number == 0 && role.starts_with(b"attn_norm.") && has_embedding_norm => {}
                     (Some(role), None) => {
                         let what = format!("it is missing, though layer {sibling}, which is otherwise alike, has it");
                         loader.in_tensor(false, "missing-tensor", &name(&role), what);

@@ -2,8 +2,8 @@
 
 use gguf_exact::{Tensor, TensorType};
 
+use super::Loader;
 use super::tokenizer::TOKENS;
-use super::{Loader, in_layer};
 use crate::{Text, llama_cpp};
 
 const EMBEDDING: &str = "%s.embedding_length";
@@ -51,7 +51,7 @@ fn check_layers(loader: &mut Loader, embedding: Width) {
     let head = |key| loader.number(key).or_else(|| embedding.1?.checked_div(heads.at(0)?)).filter(|_| is_plain);
     let (key, value) = (head("%s.attention.key_length"), head("%s.attention.value_length"));
     for layer in 0..loader.trunk() {
-        let inner = (FEED_FORWARD, feed_forward.at(layer));
+        let inner = (FEED_FORWARD, feed_forward.at(layer).filter(|&width| width > 0));
         let (heads, shared) = (heads.at(layer), shared.at(layer).or(heads.at(layer)));
         let times = |heads: Option<u64>, width: Option<u64>| Some(heads? * width?);
         let (q, k, v) = (times(heads, key), times(shared, key), times(shared, value));
@@ -109,7 +109,9 @@ fn check_vector(loader: &mut Loader, tensor: Tensor) {
         let what = format!("it is {ty}, but llama.cpp aborts on a CPU unless norms and biases are F32");
         loader.in_tensor(false, "tensor-type", name, what);
     }
-    let is_plain = in_layer(name).is_none_or(|(_, role)| role.starts_with(b"attn_") || role.starts_with(b"ffn_"));
+    // Some architectures give other biases a meaning of their own.
+    let roles = ["norm", "attn_q", "attn_k", "attn_v", "attn_qkv", "attn_output", "ffn_up", "ffn_gate", "ffn_down"];
+    let is_plain = roles.iter().any(|role| name.ends_with(format!("{role}.bias").as_bytes()));
     if let Some(weight) = weight.filter(|weight| is_plain && weight.ne().len() <= 2)
         && tensor.n_values() != weight.n_rows()
         && tensor.n_values() != weight.n_values()
