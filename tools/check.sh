@@ -52,6 +52,9 @@ cargo xtask sweep --quick
 step "Tests, with those that need the references"
 cargo test --locked --quiet -- --include-ignored
 
+step "The guide to adding a format"
+tools/check-guide.sh
+
 step "The adapter templates"
 harness/adapters/templates/check.sh
 

@@ -73,8 +73,8 @@ fn holes(ty: TensorType, field: &Field, blocks: &[&[u8]]) -> Vec<String> {
 fn every_field_takes_every_value_or_edge_in_every_place() {
     for &ty in TensorType::ALL {
         let file = file(&format!("values/{}", slug(ty)));
-        let blocks: Vec<_> =
-            file.tensors().flat_map(|tensor| tensor.data().unwrap().chunks(ty.block_bytes())).collect();
+        let tensors: Vec<_> = file.tensors().map(|tensor| tensor.blocks(0..tensor.n_values()).unwrap()).collect();
+        let blocks: Vec<_> = tensors.iter().flat_map(|blocks| blocks.chunks(ty.standalone_bytes())).collect();
         for field in ty.fields().iter().filter(|field| !matches!(field.kind, Kind::Unused)) {
             assert_eq!(holes(ty, field, &blocks).first(), None);
         }

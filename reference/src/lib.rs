@@ -12,6 +12,7 @@ mod source;
 mod worker;
 
 use std::ffi::OsString;
+use std::fmt;
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
@@ -19,29 +20,31 @@ pub use quirks::{Quirk, quirk, quirks};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 pub use source::{GGML_OVERRIDE, LOCAL_PREFIX};
-pub use worker::{Greeted, PinnedWorker, TypeInfo};
+pub use worker::{PinnedWorker, TypeInfo};
 
 /// An implementation whose results are the standard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
 pub enum Reference {
     /// The C library.
     Ggml,
     /// The Python package `gguf`.
     GgufPy,
+    /// The only reference for the formats that name it.
+    #[serde(skip)]
+    Worker(PinnedWorker),
 }
 
 /// A reference that has been built and can be run.
 pub struct Built {
-    /// The adapter: a program and its first arguments.
+    /// The adapter or worker: a program and its first arguments.
     pub command: Vec<OsString>,
     /// Exactly which source it was built from.
     pub source: String,
 }
 
 impl Reference {
-    /// Both.
+    /// Those that read GGUF files, and have ggml's types.
     pub const ALL: [Self; 2] = [Self::Ggml, Self::GgufPy];
 
     /// Fetches and builds the adapter, unless the cache has it.
@@ -49,6 +52,7 @@ impl Reference {
         match self {
             Self::Ggml => ggml::adapter(),
             Self::GgufPy => gguf_py::adapter(),
+            Self::Worker(worker) => worker.build(),
         }
         .with_context(|| format!("cannot build {self}"))
     }
@@ -58,7 +62,29 @@ impl Reference {
         match self {
             Self::Ggml => pins::PINS.ggml.to_string(),
             Self::GgufPy => pins::PINS.gguf_py_source(),
+            Self::Worker(worker) => worker.source(),
         }
+    }
+
+    /// Why this machine cannot run it, if it cannot.
+    pub fn obstacle(self) -> Option<String> {
+        if let Self::Worker(worker) = self { worker.obstacle() } else { None }
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Ggml => "ggml",
+            Self::GgufPy => "gguf-py",
+            Self::Worker(worker) => worker.name(),
+        })
+    }
+}
+
+impl Serialize for Reference {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

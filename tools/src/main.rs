@@ -24,8 +24,8 @@ use xshell::Shell;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Write the corpus, record both references' dumps of it, and update the snapshots and generated docs
-    Record(Mode),
+    /// Write the corpus, record the references' dumps of it, and update the snapshots and generated docs
+    Record(record::Args),
     /// Extract the codebooks from the pinned ggml
     Codebooks {
         /// Tables of ggml-common.h to add to those that the formats use
@@ -35,12 +35,9 @@ enum Task {
     },
     /// Extract the names and key types that the pinned llama.cpp knows
     LlamaCpp(Mode),
-    /// Start the file of a format that ggml has, and register it
-    NewFormat {
-        /// As ggml names it, such as Q4_K
-        name: String,
-    },
-    /// Compare with ggml: decoding every scale and code, and quantizing seeded weights
+    /// Start the file of a format, and register it
+    NewFormat(new_format::Args),
+    /// Compare with the references: decoding every scale and code, and quantizing seeded weights
     Sweep(sweep::Args),
     /// Time us beside the peers, and update docs/performance.md
     Bench(bench::Args),
@@ -66,10 +63,10 @@ fn tensor_type(name: &str) -> Result<TensorType> {
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
-        Task::Record(mode) => record::run(mode),
+        Task::Record(args) => record::run(&args),
         Task::Codebooks { names, mode } => codebooks::run(names, mode),
         Task::LlamaCpp(mode) => llama_cpp::run(mode),
-        Task::NewFormat { name } => new_format::run(&name),
+        Task::NewFormat(args) => new_format::run(&args),
         Task::Sweep(args) => sweep::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Scoreboard(args) => scoreboard::run(&args),

@@ -148,7 +148,10 @@ fn page(reports: &[Report]) -> Result<String> {
         let cells = reports.iter().map(|report| cell(&report.outcomes.iter().filter(of_row).collect_vec()));
         [title].into_iter().chain(cells).collect_vec()
     };
-    let types = TensorType::ALL.iter().map(|&ty| row(ty.to_string(), &|case| case.ty == Some(ty), type_cell));
+    let types = TensorType::ALL
+        .iter()
+        .filter(|ty| ty.fork().is_none())
+        .map(|&ty| row(ty.to_string(), &|case| case.ty == Some(ty), type_cell));
     let tiers = [Tier::MustAccept, Tier::MustReject, Tier::Disputed]
         .map(|tier| row(tier.to_string(), &|case| case.ty.is_none() && case.tier == tier, tier_cell));
     let heading = [""].into_iter().chain(reports.iter().map(|report| &*report.subject));

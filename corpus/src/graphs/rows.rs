@@ -36,7 +36,7 @@ pub fn cases() -> Vec<Case> {
             .indices("ids", &[0], &[])
             .steps("y = get_rows table ids"),
     ];
-    cases.extend(TensorType::ALL.iter().copied().map(of_type));
+    cases.extend(TensorType::ALL.iter().copied().filter(|ty| ty.fork().is_none()).map(of_type));
     cases
 }
 

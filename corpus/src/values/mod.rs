@@ -6,10 +6,10 @@ mod floats;
 
 pub use exact::plainest_block;
 pub use floats::{power_of_two, specials};
-use gguf_exact::{Field, Kind, TensorType};
+use gguf_exact::{Field, Kind, TensorType, WarningKind};
 use include_dir::{Dir, include_dir};
 
-use crate::{Case, Make, Random, RawWriter, Source, Task};
+use crate::{Case, Make, Opening, Random, RawWriter, Source, Task};
 
 /// The widest field whose every value is tried in every position.
 pub const WIDEST_EXHAUSTED: usize = 11;
@@ -18,7 +18,7 @@ pub const REAL_ROW_LEN: usize = 768;
 
 static INPUTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/inputs");
 
-/// Real weights as ggml quantized them, if it can.
+/// Real weights as the type's reference quantized them, if it can.
 pub fn real_blocks(ty: TensorType) -> Option<&'static [u8]> {
     INPUTS.get_file(format!("real/{}.bin", slug(ty))).map(|file| file.contents())
 }
@@ -48,7 +48,13 @@ pub(crate) fn cases() -> Vec<Case> {
     let of_type = |&ty: &TensorType| {
         let case = |folder, why, source: fn(Make) -> Source, make: fn(Tensors) -> Vec<u8>| {
             let source = source(Box::new(move || make(Tensors::new(ty))));
-            Case { task: Task::Dequantize, ty: Some(ty), ..Case::new(format!("{folder}/{}", slug(ty)), why, source) }
+            let opening = Opening::Opens(if ty.fork().is_some() { &[WarningKind::ForkType] } else { &[] });
+            Case {
+                task: Task::Dequantize,
+                ty: Some(ty),
+                opening,
+                ..Case::new(format!("{folder}/{}", slug(ty)), why, source)
+            }
         };
         let why = format!("One {ty} tensor with room behind it, which a reader opens whatever block size it assumes.");
         let mut cases = vec![
@@ -99,8 +105,8 @@ impl Tensors {
         self.random("random", &[self.blocks_for(4096).min(1024)]);
         self.ordinary("ordinary", &[self.blocks_for(2048).min(512)]);
         if let Some(real) = real_blocks(ty) {
-            let row = REAL_ROW_LEN / ty.block_len();
-            self.add("real", &[row, real.len() / ty.block_bytes() / row], real);
+            let shape = [REAL_ROW_LEN / ty.block_len(), real.len() / ty.row_bytes(REAL_ROW_LEN)];
+            self.add("real", &shape, &ty.to_standalone(real, REAL_ROW_LEN));
         }
         self.varied("baseline", self.blocks_for(32), |_, _, _| {});
         for field in ty.fields() {
@@ -197,8 +203,9 @@ impl Tensors {
             let ne: Vec<_> = self.ne(&shape).iter().map(u64::to_string).collect();
             self.ordinary(&format!("shape.{}", ne.join("x")), &shape);
         }
-        let unpadded = (1..).find(|blocks| (blocks * self.ty.block_bytes()).is_multiple_of(32));
-        self.ordinary("last", &[unpadded.expect("32 blocks would do")]);
+        let unpadded = (1..).find(|blocks| (blocks * self.ty.standalone_bytes()).is_multiple_of(32));
+        let blocks = unpadded.expect("32 blocks would do");
+        self.ordinary("last", &if self.ty.row_header_bytes() == 0 { vec![blocks] } else { vec![1, blocks] });
     }
 
     /// For each setting of some floats, ordinary blocks enough to meet every code.
@@ -216,7 +223,7 @@ impl Tensors {
     /// A tensor of blocks that each start as the baseline, one to a row.
     fn varied(&mut self, name: &str, count: usize, mut vary: impl FnMut(usize, &mut [u8], &mut Random)) {
         let (mut blocks, mut random) = (self.baseline.repeat(count), self.stream(name));
-        for (index, block) in blocks.chunks_exact_mut(self.ty.block_bytes()).enumerate() {
+        for (index, block) in blocks.chunks_exact_mut(self.ty.standalone_bytes()).enumerate() {
             vary(index, block, &mut random);
         }
         let shape = if self.ty.block_len() == 1 { vec![count] } else { vec![1, count] };
@@ -224,7 +231,7 @@ impl Tensors {
     }
 
     fn random(&mut self, name: &str, shape: &[usize]) {
-        let blocks = self.stream(name).bytes(shape.iter().product::<usize>() * self.ty.block_bytes());
+        let blocks = self.stream(name).bytes(shape.iter().product::<usize>() * self.ty.standalone_bytes());
         self.add(name, shape, &blocks);
     }
 
@@ -233,7 +240,8 @@ impl Tensors {
     }
 
     fn add(&mut self, name: &str, shape: &[usize], blocks: &[u8]) {
-        self.writer.tensor(name, self.ty, &self.ne(shape), blocks).expect("the blocks fill the shape");
+        let rows = self.ty.to_rows(blocks, shape[0] * self.ty.block_len());
+        self.writer.tensor(name, self.ty, &self.ne(shape), &rows).expect("the blocks fill the shape");
     }
 
     /// A shape counts the first dimension in blocks.

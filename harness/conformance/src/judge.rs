@@ -231,7 +231,8 @@ impl<'a> Judge<'a> {
             is_undeclared |= floats.is_some() && given.precision != Precision::F32;
             let whole_blocks = piece.start..piece.end.next_multiple_of(ty.map_or(1, TensorType::block_len) as u64);
             let blocks = tensor.and_then(|tensor| tensor.blocks(whole_blocks).ok()).unwrap_or_default();
-            let origin = Origin { ty, first: piece.start, blocks: &blocks, offset: tensor.map_or(0, |it| it.offset()) };
+            let (offset, columns) = tensor.map_or((0, 0), |it| (it.offset(), it.row_len()));
+            let origin = Origin { ty, first: piece.start, blocks: &blocks, offset, columns };
             let worst = mismatch.first.as_ref().map(|first| first.element);
             match &floats {
                 Some(floats) => {
@@ -245,7 +246,9 @@ impl<'a> Judge<'a> {
             }
             if native == Dtype::F32 && !blocks.is_empty() && mismatch.first.as_ref().map(|first| first.element) != worst
             {
-                mismatch.sample = Some(self.sample(origin, &actual, saw_file));
+                // Against a wrong description, the experiments find what the reference does instead.
+                let values = if mismatch.is_misdescribed { &right } else { &actual };
+                mismatch.sample = Some(self.sample(origin, values, saw_file));
             }
             self.tensors[index].values += piece.end - piece.start;
         }

@@ -143,12 +143,13 @@ impl Suite {
             let identity = self.records.current_identity(reference)?;
             identity.check_types(reference).map(|()| (reference, identity))
         };
-        let references = Reference::ALL.into_iter().map(identity).collect::<Result<_>>()?;
         let chosen = trials
             .iter()
             .filter(|(_, names)| names.iter().any(|name| is_wanted(name)))
             .map(|&(case, _)| case)
             .collect_vec();
+        let used = Reference::ALL.into_iter().chain(chosen.iter().flat_map(|case| references_of(case)));
+        let references = used.unique().map(identity).collect::<Result<_>>()?;
         let (abilities, done) = (self.abilities()?, AtomicUsize::new(0));
         let mut sittings = self.sit(&chosen, &abilities, &|| progress(done.fetch_add(1, Relaxed) + 1, chosen.len()))?;
 

@@ -118,7 +118,7 @@ fn each_abort_is_an_error_that_names_the_fault() -> Result<()> {
 #[test]
 fn ggmls_graph_gives_the_same_bits_as_its_row_functions() -> Result<()> {
     let (records, mut compared) = (Records::built_in(), 0);
-    for &ty in TensorType::ALL {
+    for &ty in TensorType::ALL.iter().filter(|ty| ty.fork().is_none()) {
         let dump = records.record(Reference::Ggml, &format!("graph/get-rows-{}", slug(ty)))?.dump;
         let Some(Contents { tensors, .. }) = dump.contents() else { continue };
         let digest = |name: &str| tensors.iter().find(|tensor| tensor.name.0 == name).unwrap().sha256.as_ref().unwrap();

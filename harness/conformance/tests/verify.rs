@@ -125,7 +125,7 @@ fn a_reference_that_disagrees_fails_the_run_and_one_that_crashes_leaves_it_incom
     let through = |filter: &str| {
         let build = |reference: Reference| {
             let mut built = reference.build().unwrap();
-            let identity = identify(&built).unwrap();
+            let identity = identify(reference, &built).unwrap();
             if reference == Reference::GgufPy {
                 built.command.splice(..0, ["sh", "-c", &format!("\"$@\" | {filter}"), "sh"].map(Into::into));
             }

@@ -1,13 +1,13 @@
 //! References for the formats that ggml does not have: the workers in `reference/workers`.
 
-mod greeted;
+mod sizes;
 
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-pub use greeted::{Greeted, TypeInfo};
+use anyhow::{Result, bail, ensure};
 use include_dir::{Dir, include_dir};
+pub use sizes::TypeInfo;
 
 use crate::compiler::Compiler;
 use crate::pins::{PINS, WorkerPin};
@@ -19,20 +19,18 @@ const SERVE_PY: &str = include_str!("../../workers/support/serve.py");
 const SERVE_H: &str = include_str!("../../workers/support/serve.h");
 
 /// A file of Python, C or C++ in `reference/workers`, which answers the worker protocol. Its name is the file's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PinnedWorker(&'static str);
 
 impl PinnedWorker {
-    /// Every one, in order of name.
-    pub fn all() -> impl Iterator<Item = Self> {
-        let names = WORKERS.files().filter_map(|file| file.path().to_str());
-        names.filter(|name| [".py", ".c", ".cpp"].iter().any(|ending| name.ends_with(ending))).map(Self)
+    /// The one of this name. If there is no such file, building it says so.
+    pub const fn new(name: &'static str) -> Self {
+        Self(name)
     }
 
-    /// The one of this name.
-    pub fn named(name: &str) -> Result<Self> {
-        let found = Self::all().find(|worker| worker.0 == name);
-        found.with_context(|| format!("there is no reference/workers/{name}, in Python, C or C++"))
+    /// Those that call a pinned library, which may have many more types than we do.
+    pub fn forks() -> impl Iterator<Item = Self> {
+        PINS.workers.keys().map(|name| Self(name))
     }
 
     /// The file's name.
@@ -41,7 +39,7 @@ impl PinnedWorker {
     }
 
     /// All that its answers depend on: its own code, and the pins of what it calls.
-    pub fn source(self) -> String {
+    pub(crate) fn source(self) -> String {
         let calls = match self.pin() {
             _ if self.is_python() => format!(", on {}", PINS.gguf_py_source()),
             Some(pin) => format!(", on {}, with {}", pin.source, pin.flags.join(" ")),
@@ -60,7 +58,9 @@ impl PinnedWorker {
     }
 
     /// Fetches and builds it, unless the cache has it.
-    pub fn build(self) -> Result<Built> {
+    pub(crate) fn build(self) -> Result<Built> {
+        let is_code = [".py", ".c", ".cpp"].iter().any(|ending| self.0.ends_with(ending));
+        ensure!(is_code && WORKERS.contains(self.0), "there is no reference/workers/{self} in Python, C or C++");
         let command = if self.is_python() {
             let (python, packages) = gguf_py::packages()?;
             let folder = cache::entry("worker", &format!("{} {SERVE_PY}", self.code()), |folder| {
@@ -80,12 +80,6 @@ impl PinnedWorker {
     /// Builds it with more compiler flags as a shared library with `probe_decode`, unless it is Python.
     pub fn probe(self, flags: &[&str]) -> Result<Option<PathBuf>> {
         (!self.is_python()).then(|| self.compile(flags, &["-shared"])).transpose()
-    }
-
-    /// Builds it, and asks what it does.
-    pub fn greet(self) -> Result<Greeted> {
-        let built = self.build().with_context(|| format!("cannot build {self}"))?;
-        Greeted::new(self, built)
     }
 
     fn compile(self, more_flags: &[&str], link_flags: &[&str]) -> Result<PathBuf> {
@@ -118,7 +112,7 @@ impl PinnedWorker {
     }
 
     fn code(self) -> String {
-        String::from_utf8_lossy(WORKERS.get_file(self.0).expect("it was listed").contents()).replace("\r\n", "\n")
+        String::from_utf8_lossy(WORKERS.get_file(self.0).map_or(&[][..], |file| file.contents())).replace("\r\n", "\n")
     }
 }
 

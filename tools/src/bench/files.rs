@@ -53,7 +53,7 @@ fn open() -> Result<Vec<Vec<String>>> {
 
 fn compare() -> Vec<String> {
     let one = Random::named("bench").bytes(64 << 20);
-    let (other, place) = (one.clone(), Place { ty: None, first: 0, blocks: &[], offset: 0 });
+    let (other, place) = (one.clone(), Place { ty: None, first: 0, blocks: &[], offset: 0, columns: 0 });
     let ours = || compare_values(&one, &other, Precision::F32, place, black_box(&mut Mismatch::default()));
     let memcmp = || assert!(black_box(&one) == black_box(&other));
     let times = race(2, |index| Some(seconds(1, [&ours as &dyn Fn(), &memcmp][index])));

@@ -18,7 +18,7 @@ pub fn run(types: &[TensorType]) -> Result<String> {
     let ours = contenders::ours(Build::native())?;
     let mut rows = Vec::new();
     for (ty, worker) in types.iter().filter_map(|&ty| Some((ty, ty.fork()?))) {
-        let worker = PinnedWorker::named(worker)?;
+        let worker = PinnedWorker::new(worker);
         let library = if worker.obstacle().is_none() { worker.probe(&["-march=native"])? } else { None };
         let theirs = library.map(|path| Probe::load(&path)).transpose()?;
         let (ours, theirs) = time(ty, [Some(&ours), theirs.as_ref()])?;

@@ -3,10 +3,9 @@
 use anyhow::{Context, Result};
 use gguf_exact::{Field, Gguf, Kind, Piece, TensorType};
 use ggufcheck_conformance::compare::Layout;
-use ggufcheck_conformance::record::Records;
+use ggufcheck_conformance::record::{Records, references_of};
 use ggufcheck_corpus::values::slug;
 use ggufcheck_corpus::{Case, Source};
-use ggufcheck_reference::Reference;
 use itertools::Itertools;
 
 use super::table;
@@ -28,18 +27,19 @@ its kernel, the corpus and the reports share.
   signs even. `trit(b)` is the value's digit n of a byte, `b * 3^n % 256 * 3 / 256`, or 0 if the other field holds it.
   Grids and `kvalues` are ggml's codebooks, kept in `harness/gguf/src/formats/codebooks`.
 - Each worked block is the first of the tensor `ordinary` in `corpus/files/values`, and its values are those recorded
-  from ggml.
+  from the reference.
+- The types after F8_E4M3 are not ggml's, and it will not load them. Each has the one reference that the table names.
 ";
 
 pub fn page(cases: &[Case], records: &Records) -> Result<String> {
     let (mut rows, mut sections) = (Vec::new(), String::new());
     for &ty in TensorType::ALL {
         let name = format!("values/{}", slug(ty));
-        let Some(Source::Small(make)) = cases.iter().find(|case| case.name == name).map(|case| &case.source) else {
+        let Some(case @ Case { source: Source::Small(make), .. }) = cases.iter().find(|case| case.name == name) else {
             anyhow::bail!("there is no case {name}");
         };
         let (mut confirmed, mut values) = (Vec::new(), None);
-        for reference in Reference::ALL {
+        for reference in references_of(case) {
             let dump = records.record(reference, &name)?.dump;
             let tensor = dump.contents().and_then(|it| it.tensors.iter().find(|tensor| tensor.name.0 == "ordinary"));
             if let Some((tensor, digest)) = tensor.and_then(|tensor| Some((tensor, tensor.sha256.as_ref()?))) {
@@ -48,7 +48,7 @@ pub fn page(cases: &[Case], records: &Records) -> Result<String> {
             }
         }
         let file = Gguf::from_bytes(make())?;
-        let block = &file.tensor("ordinary").context("it has no ordinary tensor")?.data()?[..ty.block_bytes()];
+        let block = &file.tensor("ordinary").context("it has no ordinary tensor")?.data()?[..ty.standalone_bytes()];
         sections += &section(ty, block, &values.with_context(|| format!("no reference decodes {ty}"))?);
         let figures = [ty.id() as f64, ty.block_len() as f64, ty.block_bytes() as f64, ty.bits_per_weight()];
         let link = format!("[{ty}](#{})", slug(ty));
@@ -66,11 +66,17 @@ fn section(ty: TensorType, block: &[u8], values: &[u8]) -> String {
     let fields = ty.fields().iter().map(|field| {
         format!("{} = {}\n", field.name, first_few((0..field.count).map(|item| field.show(block, item)), field.count))
     });
+    let header = match ty.row_header_bytes() {
+        0 => String::new(),
+        bytes => format!(
+            "Each row starts with {bytes} bytes that its blocks share. They are shown in front of the block.\n\n"
+        ),
+    };
     format!(
-        "\n## {ty}\n\nvalue = `{}`\n\n{}\n```text\n{}\n\n{}values = {}\n```\n",
+        "\n## {ty}\n\nvalue = `{}`\n\n{header}{}\n```text\n{}\n\n{}values = {}\n```\n",
         ty.formula(),
         table(
-            ["Field", "Kind", "Items", "Bits", "ggml's member", "First bit of each item"],
+            ["Field", "Kind", "Items", "Bits", "C member", "First bit of each item"],
             ty.fields().iter().flat_map(rows)
         ),
         block.chunks(48).map(hex::encode).join("\n"),

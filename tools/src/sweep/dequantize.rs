@@ -1,12 +1,14 @@
 //! Decoding every scale and code, or else a large sample of bytes.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use gguf_exact::{Field, Kind, SimdLevel, TensorType};
 use ggufcheck_conformance::compare::{Mismatch, Place, compare_values};
 use ggufcheck_conformance::dump::Precision;
+use ggufcheck_conformance::record::WorkerReference;
+use ggufcheck_conformance::subject::Rows;
 use ggufcheck_corpus::Random;
 use ggufcheck_corpus::values::fill;
-use ggufcheck_reference::{Greeted, PinnedWorker, ggml};
+use ggufcheck_reference::{PinnedWorker, ggml};
 use indicatif::{HumanCount, ParallelProgressIterator};
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -21,13 +23,13 @@ const QUICK: u64 = 1 << 27;
 const SAMPLE: u64 = 1 << 32;
 /// Values compared at a time, which stay in a cache.
 const PIECE: usize = 1 << 13;
-/// Values that a worker is started for.
+/// Values that a worker is asked for at a time.
 const BATCH: u64 = 1 << 23;
 
 /// What a type is compared with.
 enum Standard {
     Ggml(Probe),
-    Worker(Greeted),
+    Worker(WorkerReference),
 }
 
 /// A type's blocks, in rounds of the same size.
@@ -46,13 +48,13 @@ pub(super) fn run(types: &[TensorType], quick: bool) -> Result<Option<Found>> {
             println!("{ty}: skipped, because ggml keeps it as it is stored");
             continue;
         }
-        let worker = ty.fork().map(PinnedWorker::named).transpose()?;
+        let worker = ty.fork().map(PinnedWorker::new);
         if let Some(obstacle) = worker.and_then(PinnedWorker::obstacle) {
             println!("{ty}: skipped, because {obstacle}");
             continue;
         }
         let standard = match worker {
-            Some(worker) => Standard::Worker(worker.greet()?),
+            Some(worker) => Standard::Worker(WorkerReference::new(worker)?),
             None => Standard::Ggml(Probe::ggml(ggml::EXACT)?),
         };
         let plan = Plan::of(ty);
@@ -84,8 +86,8 @@ pub(super) fn run(types: &[TensorType], quick: bool) -> Result<Option<Found>> {
 
 fn compare(standard: &Standard, levels: &[SimdLevel], ty: TensorType, rows: &[u8], columns: usize) -> Result<()> {
     let answer = match standard {
-        Standard::Worker(worker) => worker.dequantize(ty.name(), columns, rows)?,
-        Standard::Ggml(_) => Vec::new(),
+        Standard::Worker(worker) => worker.values(Rows { ty, columns, bytes: rows })?,
+        Standard::Ggml(_) => Default::default(),
     };
     let (mut expected, mut actual) = (vec![0.0; PIECE], vec![0.0; PIECE]);
     for (piece, rows) in rows.chunks(PIECE / columns * ty.row_bytes(columns)).enumerate() {
@@ -94,13 +96,13 @@ fn compare(standard: &Standard, levels: &[SimdLevel], ty: TensorType, rows: &[u8
         if let Standard::Ggml(ggml) = standard {
             ensure!(ggml.decode(ty, rows, expected), "ggml cannot decode {ty}");
         } else {
-            let given = answer.get(4 * PIECE * piece..).and_then(|rest| rest.get(..4 * len));
-            bytemuck::cast_slice_mut(expected).copy_from_slice(given.context("the reference gives too few values")?);
+            bytemuck::cast_slice_mut(expected).copy_from_slice(&answer[4 * PIECE * piece..][..4 * len]);
         }
         let blocks = &ty.to_standalone(rows, columns);
         for level in levels {
             level.dequantize(ty, rows, actual)?;
-            let (place, mut mismatch) = (Place { ty: Some(ty), first: 0, blocks, offset: 0 }, Mismatch::default());
+            let (place, mut mismatch) =
+                (Place { ty: Some(ty), first: 0, blocks, offset: 0, columns: 0 }, Mismatch::default());
             let [expected, actual] = [&*expected, &*actual].map(bytemuck::cast_slice);
             compare_values(expected, actual, Precision::F32, place, &mut mismatch);
             if let Some(first) = &mismatch.first {

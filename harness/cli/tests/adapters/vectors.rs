@@ -34,7 +34,7 @@ fn the_manifest_leads_to_files_blocks_and_values() {
             types.insert(ty.name());
         }
     }
-    assert_eq!(types.len(), TensorType::ALL.len());
+    assert_eq!(types.len(), TensorType::ALL.iter().filter(|ty| ty.fork().is_none()).count());
     project.run(&["vectors", "out"]).gives(2, &["out is not empty"]);
 }
 

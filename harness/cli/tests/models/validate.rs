@@ -82,11 +82,13 @@ fn a_nan_is_found_in_every_float_of_every_type() {
         for field in ty.fields() {
             // All ones are a NaN in every encoding that has one.
             if field.kind.float().is_some_and(|float| float.class(u64::MAX >> (64 - field.bits())) == FloatClass::Nan) {
-                let mut blocks = vec![0; 3 * ty.block_bytes()];
-                field.set(&mut blocks[2 * ty.block_bytes()..], field.count - 1, u64::MAX);
+                let mut blocks = vec![0; 3 * ty.standalone_bytes()];
+                field.set(&mut blocks[2 * ty.standalone_bytes()..], field.count - 1, u64::MAX);
                 let folder = Folder::new();
-                folder.model("m", &model(ty, &[3 * ty.block_len() as u64], &blocks));
-                assert_eq!(problem(&folder, 1)["block"], 2, "{ty} {}", field.name);
+                folder.model("m", &model(ty, &[ty.block_len() as u64, 3], &blocks));
+                let report = folder.run("validate m --json").exits(1).json();
+                let problems = report["problems"].as_array().unwrap().iter().filter(|it| it["kind"] != "fork-type");
+                assert!(problems.map(|problem| &problem["block"]).eq([&json!(2)]), "{ty} {}: {report:#}", field.name);
                 found += 1;
             }
         }

@@ -14,6 +14,8 @@ use crate::dump::Precision;
 const PIECE: usize = 4096;
 /// Differences of a grade whose lanes are noted. More would add nothing to the pattern.
 const EXAMINED: u64 = 1 << 14;
+/// Differences at which our description is checked against the reference too.
+const CHECKED: u64 = 64;
 
 /// Where some values come from.
 #[derive(Clone, Copy)]
@@ -26,6 +28,8 @@ pub struct Origin<'a> {
     pub blocks: &'a [u8],
     /// Where the tensor's data starts in its file.
     pub offset: u64,
+    /// Values in a row of the tensor.
+    pub columns: u64,
 }
 
 /// The floats that feed a value and are not plain positive numbers, by field name.
@@ -56,6 +60,9 @@ pub struct Mismatch {
     /// Whether f16 leaves a value unexplained that is a number, or that cannot have overflowed.
     #[serde(skip)]
     pub is_beyond_overflow: bool,
+    /// Whether our description of the type does not give the reference's values either, and so can excuse nothing.
+    #[serde(skip)]
+    pub is_misdescribed: bool,
     #[serde(skip)]
     examined: [u64; 4],
 }
@@ -154,7 +161,15 @@ impl Mismatch {
         let (block_len, size) = from.ty.map_or((1, 0), |ty| (ty.block_len(), ty.standalone_bytes()));
         let (element, lane) = (from.first + index as u64, index % block_len);
         let bytes = from.blocks.get(index / block_len * size..).and_then(|rest| rest.get(..size));
+        if let Some(((ty, block), right)) = from.ty.zip(bytes).zip(expected.float())
+            && ty.decodes_to_f32()
+            && self.examined.iter().sum::<u64>() < CHECKED
+        {
+            let described = f64::from(precision.round(ty.expression().value(block, lane)));
+            self.is_misdescribed |= described.to_bits() != right.to_bits() && !(described.is_nan() && right.is_nan());
+        }
         let grading = match (from.ty.zip(bytes), actual.float()) {
+            _ if self.is_misdescribed => Grading::of(Grade::Wrong),
             _ if class == Class::SignOfZero => Grading::of(Grade::Close),
             (Some((ty, block)), Some(actual)) => Grading::of_value(ty, block, lane, actual),
             _ => Grading::of(Grade::Wrong),
@@ -173,7 +188,8 @@ impl Mismatch {
         }
         if self.first.as_ref().is_none_or(|first| severity > first.severity) {
             let block = element / block_len as u64;
-            let file_offset = from.offset + block * from.ty.map_or(0, TensorType::block_bytes) as u64;
+            let headers = from.ty.map_or(0, |ty| (element / from.columns.max(1) + 1) * ty.row_header_bytes() as u64);
+            let file_offset = from.offset + headers + block * from.ty.map_or(0, TensorType::block_bytes) as u64;
             let block_bytes = bytes.unwrap_or_default().into();
             self.first =
                 Some(Difference { class, element, block, lane, file_offset, expected, actual, block_bytes, severity });

@@ -1,9 +1,9 @@
 //! Checking that the references agree with each other, or that we know why not.
 
 use ggufcheck_corpus::Case;
-use ggufcheck_reference::{Reference, quirk, quirks};
+use ggufcheck_reference::{quirk, quirks};
 
-use super::RecordedOracle;
+use super::{RecordedOracle, references_of};
 use crate::record::Records;
 
 /// Every disagreement that `quirks.toml` does not explain, and every entry there that explains nothing.
@@ -14,7 +14,7 @@ pub fn audit(cases: &[Case], records: &Records) -> Vec<String> {
         for name in &entry.cases {
             let is_needed = |case: &Case| {
                 // Where both are excused, either may only seem right because the other is left out.
-                let mut excused = Reference::ALL.into_iter().filter(|&reference| quirk(reference, name).is_some());
+                let mut excused = references_of(case).into_iter().filter(|&reference| quirk(reference, name).is_some());
                 let others =
                     |reference| quirk(reference, name).filter(|_| reference != entry.reference).map(|_| String::new());
                 RecordedOracle::excusing(case, records, others).is_err()

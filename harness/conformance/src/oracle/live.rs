@@ -158,7 +158,8 @@ impl Oracle for LiveOracle {
         let Some((first, right)) = answers.next() else { return Ok(Right::Unknown) };
         for (other, theirs) in answers {
             let ty = self.expected.tensors()[index].known_type();
-            let origin = Origin { ty, first: bytes.start / Dtype::of(ty).bytes as u64, blocks: &[], offset: 0 };
+            let origin =
+                Origin { ty, first: bytes.start / Dtype::of(ty).bytes as u64, blocks: &[], offset: 0, columns: 0 };
             let mut mismatch = Mismatch::default();
             compare_values(&right, &theirs, Precision::Native, origin, &mut mismatch);
             if let Some(difference) = mismatch.first {

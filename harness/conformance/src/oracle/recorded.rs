@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use gguf_exact::Value;
+use gguf_exact::{TensorType, Value};
 use ggufcheck_corpus::{Case, Task, Tier};
-use ggufcheck_reference::{Reference, quirk, sha256};
+use ggufcheck_reference::{PinnedWorker, Reference, quirk, sha256};
 
 use super::{Expected, Oracle, Reading, Right, StandIn};
 use crate::compare::{Scope, compare_headers};
@@ -23,8 +23,11 @@ pub struct RecordedOracle<'a> {
     answers: RefCell<HashMap<usize, Option<Bytes>>>,
 }
 
-/// The references that have a dump of a case. Only ggml computes.
+/// The references that have a dump of a case. Only ggml computes, and a fork's type has only the worker that it names.
 pub fn references_of(case: &Case) -> Vec<Reference> {
+    if let Some(worker) = case.ty.and_then(TensorType::fork) {
+        return vec![Reference::Worker(PinnedWorker::new(worker))];
+    }
     match case.task {
         Task::Read | Task::Dequantize | Task::Quantize => Reference::ALL.into(),
         Task::Matmul | Task::Graph => vec![Reference::Ggml],

@@ -1,16 +1,15 @@
 //! What is different between two sets of dumps, as after moving a pin.
 
 use ggufcheck_corpus::Case;
-use ggufcheck_reference::Reference;
 use itertools::Itertools;
 
-use super::{Identity, Record, Records, TypeInfo};
+use super::{Identity, Record, Records, references_of};
 use crate::compare::{Scope, compare_headers};
 
 /// A line for each change of source, type, verdict, header or values.
-pub fn changes(cases: &[Case], old: &Records, new: &Records) -> Vec<String> {
+pub fn changes(cases: &[&Case], old: &Records, new: &Records) -> Vec<String> {
     let mut lines = Vec::new();
-    for reference in Reference::ALL {
+    for reference in cases.iter().flat_map(|case| references_of(case)).unique() {
         let (Ok(before), Ok(after)) = (old.identity(reference), new.identity(reference)) else { continue };
         let of_cases = cases.iter().filter_map(|case| {
             let after = new.record(reference, &case.name).ok()?;
@@ -27,10 +26,11 @@ pub fn changes(cases: &[Case], old: &Records, new: &Records) -> Vec<String> {
 
 fn of_identity(before: &Identity, after: &Identity) -> Vec<String> {
     let only_in = |what: &str, one: &Identity, other: &Identity| {
-        let show = |TypeInfo { id, name, block_len, block_bytes, .. }: &TypeInfo| {
-            format!("{what} type {name}: id {id}, block_len {block_len}, block_bytes {block_bytes}")
-        };
-        one.types.iter().filter(|info| !other.types.contains(info)).map(show).collect_vec()
+        one.types
+            .iter()
+            .filter(|info| !other.types.contains(info))
+            .map(|info| format!("{what} type {info}"))
+            .collect_vec()
     };
     let source = (before.source != after.source)
         .then(|| format!("{} becomes {}, from {}", before.version, after.version, after.source));

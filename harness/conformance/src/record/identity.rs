@@ -35,7 +35,9 @@ impl Identity {
 
     /// A notice for each type that the reference has and we do not.
     pub fn types_we_lack(&self, reference: Reference) -> Vec<String> {
-        let lacking = self.types.iter().filter(|info| TensorType::from_id(info.id).is_none());
+        // A fork has dozens, and none of them is anybody's duty.
+        let is_reader = Reference::ALL.contains(&reference);
+        let lacking = self.types.iter().filter(|info| is_reader && TensorType::from_id(info.id).is_none());
         let notice = |TypeInfo { id, name, .. }: &TypeInfo| {
             format!("{reference} has {name} (id {id}), which is not tested: `cargo xtask new-format {name}` adds it")
         };
@@ -44,7 +46,11 @@ impl Identity {
 
     /// Fails if the reference gives one of our types another name or block, unless a quirk says why.
     pub fn check_types(&self, reference: Reference) -> Result<()> {
-        for &ty in TensorType::ALL {
+        let speaks_for = |ty: &&TensorType| match reference {
+            Reference::Worker(worker) => ty.fork() == Some(worker.name()),
+            _ => true,
+        };
+        for &ty in TensorType::ALL.iter().filter(speaks_for) {
             let ours = TypeInfo {
                 id: ty.id(),
                 name: ty.name().into(),
@@ -52,16 +58,11 @@ impl Identity {
                 block_bytes: ty.block_bytes(),
                 row_header_bytes: ty.row_header_bytes(),
             };
-            let Some(theirs) = self.get(ty) else { continue };
-            let show = |TypeInfo { name, block_len, block_bytes, .. }: &TypeInfo| {
-                format!("{name}, with {block_len} values in {block_bytes} bytes")
-            };
+            let by_name = || self.types.iter().find(|info| info.name == ours.name);
+            let Some(theirs) = self.get(ty).or_else(by_name) else { continue };
             ensure!(
                 *theirs == ours || Self::quirk(reference, ty).is_some(),
-                "to {reference}, type id {} is {}, but to us it is {}. Correct harness/gguf/src/formats/{}.rs or, if {reference} is wrong, say why in reference/quirks.toml",
-                ty.id(),
-                show(theirs),
-                show(&ours),
+                "{reference} has {theirs}, but we have {ours}. Correct harness/gguf/src/formats/{}.rs or, if {reference} is wrong, say why in reference/quirks.toml",
                 slug(ty)
             );
         }

@@ -1,7 +1,7 @@
 //! Running the references over the corpus.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry::Vacant;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::Path;
 
@@ -11,12 +11,14 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use ggufcheck_corpus::Case;
 use ggufcheck_reference::{Built, Reference, cache, sha256};
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 use xshell::Shell;
 
 use super::{
-    Digested, FORMAT, Identity, Record, Recorded, Recording, fingerprint, identity_path, record_path, values_path,
+    Digested, FORMAT, Identity, Record, Recorded, Recording, Records, fingerprint, identity_path, record_path,
+    values_path,
 };
 use crate::dump::{Dump, Entry};
 use crate::files::{Workspace, write_whole};
@@ -25,18 +27,23 @@ use crate::subject::{Lapse, Opened, Reply};
 use crate::task::{self, Examiner};
 
 /// Asks a built reference what it is.
-pub fn identify(built: &Built) -> Result<Identity> {
+pub fn identify(reference: Reference, built: &Built) -> Result<Identity> {
+    if let Reference::Worker(worker) = reference {
+        let (source, types) = (built.source.clone(), worker.types(built)?);
+        return Ok(Identity { format: FORMAT, version: sha256(&source)[..8].into(), source, types });
+    }
     let json = Shell::new()?.cmd(&built.command[0]).args(&built.command[1..]).arg("--types").read()?;
     let mut identity = Identity { format: FORMAT, source: built.source.clone(), ..serde_json::from_str(&json)? };
     identity.types.iter_mut().for_each(|info| info.name.make_ascii_uppercase());
     Ok(identity)
 }
 
-/// Builds the references and runs them over `cases`. Values that are not to be committed go to the cache.
-pub fn record(cases: &[Case], progress: impl Fn() + Sync) -> Result<Recording> {
+/// Builds the references and runs them over `cases`, which are among `all`.
+/// Values that are not to be committed go to the cache.
+pub fn record(cases: &[&Case], all: &[Case], progress: impl Fn() + Sync) -> Result<Recording> {
     let (mut recording, mut subjects) = (Recording::new(), BTreeMap::new());
-    for reference in Reference::ALL {
-        let identity = identify(&reference.build()?)?;
+    for reference in cases.iter().flat_map(|case| references_of(case)).unique() {
+        let identity = identify(reference, &reference.build()?)?;
         identity.check_types(reference)?;
         recording.insert(identity_path(reference), pretty(&identity)?);
     }
@@ -49,7 +56,7 @@ pub fn record(cases: &[Case], progress: impl Fn() + Sync) -> Result<Recording> {
     }
     let workspace = Workspace::new()?;
     let record_case = |case: &Case| {
-        let (file, mut files) = (workspace.place(case, cases)?.map_err(anyhow::Error::msg)?, Recording::new());
+        let (file, mut files) = (workspace.place(case, all)?.map_err(anyhow::Error::msg)?, Recording::new());
         for reference in references_of(case) {
             let examiner = task::of(case.task);
             let reply = examiner.answers(case, &file, &*subjects[&(reference, case.task)])?;
@@ -65,6 +72,22 @@ pub fn record(cases: &[Case], progress: impl Fn() + Sync) -> Result<Recording> {
     let each = cases.par_iter().with_max_len(1).map(|case| record_case(case).with_context(|| case.name.clone()));
     recording.extend(each.collect::<Result<Vec<_>>>()?.into_iter().flatten());
     Ok(recording)
+}
+
+impl Records {
+    /// The files that hold these cases' dumps, to be kept when only other cases are recorded.
+    pub fn files_of(&self, cases: &[&Case]) -> Result<Recording> {
+        let mut paths = BTreeSet::new();
+        for case in cases {
+            for reference in references_of(case) {
+                paths.extend([identity_path(reference), record_path(reference, &case.name)]);
+                let dump = self.record(reference, &case.name)?.dump;
+                let tensors = dump.contents().filter(|_| case.is_small()).into_iter().flat_map(|it| &it.tensors);
+                paths.extend(tensors.filter_map(|tensor| tensor.sha256.as_deref()).map(values_path));
+            }
+        }
+        paths.into_iter().map(|path| Ok((path.clone(), self.file(&path)?.into_owned()))).collect()
+    }
 }
 
 /// Moves the values out of a dump, leaving their digests.

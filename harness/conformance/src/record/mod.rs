@@ -11,6 +11,9 @@ mod changes;
 mod identity;
 #[cfg(feature = "full")]
 mod make;
+mod snapshot;
+#[cfg(feature = "full")]
+mod worker;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -29,9 +32,12 @@ pub use identity::{Identity, TypeInfo};
 pub use make::{identify, record};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use snapshot::{has_snapshot, snapshot};
+#[cfg(feature = "full")]
+pub use worker::WorkerReference;
 
 use crate::dump::{Contents, TensorDump, Text};
-pub use crate::oracle::audit;
+pub use crate::oracle::{audit, references_of};
 
 /// The version of this layout. A release must go on reading every earlier one.
 const FORMAT: u32 = 1;

@@ -28,25 +28,27 @@ impl Subject for Ours {
         describe(file, |_, tensor| Ok(Some(self.values(tensor, 0..tensor.n_values())?)))
     }
 
-    fn dequantize(&self, Rows { ty, columns, bytes }: Rows) -> Result<Reply<Values>> {
-        let data = match ty.decodes_to_f32() {
-            true => self.decode(ty, &ty.to_standalone(bytes, columns))?,
-            false => Bytes::copy_from_slice(bytes),
-        };
-        Ok(Reply::of(Values { data: data.into(), precision: Precision::Native }))
+    fn dequantize(&self, rows: Rows) -> Result<Reply<Values>> {
+        Ok(Reply::of(Values { data: self.decode(rows)?.into(), precision: Precision::Native }))
     }
 }
 
 impl Ours {
     /// A range of a tensor's values, as a dump holds them.
     pub(crate) fn values(&self, tensor: Tensor, range: Range<u64>) -> gguf_exact::Result<Bytes> {
-        let (ty, blocks) = (tensor.ty()?, tensor.blocks(range)?);
-        if ty.decodes_to_f32() { self.decode(ty, &blocks) } else { Ok(blocks.into_owned().into()) }
+        let (ty, row) = (tensor.ty()?, tensor.row_len());
+        // Whole rows go to the kernel as they are stored, with one header for all their blocks.
+        let is_rows = !range.is_empty() && range.start.is_multiple_of(row) && range.end.is_multiple_of(row);
+        let columns = if is_rows { row as usize } else { ty.block_len() };
+        self.decode(Rows { ty, columns, bytes: &ty.to_rows(&tensor.blocks(range)?, columns) })
     }
 
-    fn decode(&self, ty: gguf_exact::TensorType, blocks: &[u8]) -> gguf_exact::Result<Bytes> {
-        let mut floats = vec![0.0; blocks.len() / ty.standalone_bytes() * ty.block_len()];
-        self.0.dequantize(ty, blocks, &mut floats).map(|()| values_of(floats))
+    fn decode(&self, rows: Rows) -> gguf_exact::Result<Bytes> {
+        if !rows.ty.decodes_to_f32() {
+            return Ok(Bytes::copy_from_slice(rows.bytes));
+        }
+        let mut floats = vec![0.0; rows.count() * rows.columns];
+        self.0.dequantize(rows.ty, rows.bytes, &mut floats).map(|()| values_of(floats))
     }
 }
 

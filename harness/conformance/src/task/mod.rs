@@ -42,7 +42,10 @@ pub trait Examiner: Sync {
     /// A reference as a subject that takes this task.
     #[cfg(feature = "full")]
     fn reference(&self, reference: Reference) -> Result<Box<dyn Subject>> {
-        Ok(Box::new(crate::Adapter::new(reference, reference.build()?.command, REFERENCE_TIMEOUT)))
+        Ok(match reference {
+            Reference::Worker(worker) => Box::new(crate::record::WorkerReference::new(worker)?),
+            _ => Box::new(crate::Adapter::new(reference, reference.build()?.command, REFERENCE_TIMEOUT)),
+        })
     }
 
     /// All of a reference's answers to a case, as a dump with a tensor for each trial.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use flate2::{Compression, write::GzEncoder};
-use gguf_exact::Gguf;
+use gguf_exact::{Gguf, TensorType};
 use ggufcheck_corpus::{Case, RawWriter, Source, Task, Tier};
 use ggufcheck_reference::Reference;
 use itertools::Itertools;
@@ -44,7 +44,10 @@ struct Folder<'a> {
 /// Writes the cases whose names hold `filter` below `path`, which must be new or empty, and `manifest.json` last.
 pub fn write(path: &Path, filter: &str, small: bool) -> Result<Written> {
     let all = ggufcheck_corpus::cases();
-    let wanted = |case: &&Case| case.name.to_lowercase().contains(&filter.to_lowercase());
+    let lower = filter.to_lowercase();
+    // A fork's type is nobody's duty, so the filter must name it.
+    let is_spared = |ty: TensorType| ty.fork().is_some() && !lower.contains(&ty.name().to_lowercase());
+    let wanted = |case: &&Case| case.name.to_lowercase().contains(&lower) && !case.ty.is_some_and(is_spared);
     let (public, cases): (Vec<_>, Vec<_>) =
         all.iter().filter(wanted).partition(|case| matches!(case.source, Source::Public(_)));
     ensure!(!cases.is_empty(), "no case has {filter:?} in its name");
@@ -57,7 +60,12 @@ pub fn write(path: &Path, filter: &str, small: bool) -> Result<Written> {
     let (entries, lines): (Vec<_>, Vec<_>) = written.into_iter().flatten().unzip();
     let identity =
         |reference: Reference| Ok((reference.to_string(), json!(folder.records.current_identity(reference)?)));
-    let references = Reference::ALL.into_iter().map(identity).collect::<Result<serde_json::Map<_, _>>>()?;
+    let references = cases
+        .iter()
+        .flat_map(|case| crate::oracle::references_of(case))
+        .unique()
+        .map(identity)
+        .collect::<Result<serde_json::Map<_, _>>>()?;
     let left_out = public.iter().map(|case| format!("{}: it is not ours to hand out", case.name)).collect_vec();
     // Programs that follow `cases` expect a GGUF file with values in each.
     let (files, requests): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| entry["file"].is_string());

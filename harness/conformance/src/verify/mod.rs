@@ -40,7 +40,7 @@ impl Verifier {
     pub fn new() -> Result<Self> {
         let build = |reference: Reference| {
             let built = reference.build()?;
-            identify(&built).map(|identity| (reference, built, identity))
+            identify(reference, &built).map(|identity| (reference, built, identity))
         };
         Ok(Self::of(Reference::ALL.into_iter().map(build).collect::<Result<_>>()?))
     }

@@ -2,6 +2,7 @@
 
 mod can_fail;
 mod container_faults;
+mod forks;
 mod grades;
 mod planted;
 mod port;

@@ -42,7 +42,7 @@ fn a_refusal_names_a_byte_and_takes_little_memory() {
 fn each_warning_says_truly_which_reference_refuses_the_file() {
     let (records, cases) = (Records::built_in(), ggufcheck_corpus::cases());
     let mut seen = Vec::<WarningKind>::new();
-    for case in &cases {
+    for case in cases.iter().filter(|case| case.ty.is_none_or(|ty| ty.fork().is_none())) {
         let Opening::Opens(kinds @ [_, ..]) = case.opening else { continue };
         let refuses = |reference| records.record(reference, &case.name).unwrap().dump.contents().is_none();
         let said = [WarningKind::ggml_refuses, WarningKind::gguf_py_refuses].map(|it| kinds.iter().copied().any(it));

@@ -1,4 +1,4 @@
-//! The two loops that turn a kernel into a [`Decoder`](super::Decoder).
+//! The loops that turn a kernel into a [`Decoder`](super::Decoder).
 
 use super::lanes::Row;
 
@@ -9,6 +9,20 @@ macro_rules! by_block {
             fearless_simd::dispatch!(level, simd => {
                 for (block, out) in $crate::decode::loops::pair_blocks(blocks, out) {
                     $kernel(simd, block, out);
+                }
+            })
+        })
+    };
+}
+
+/// The same for rows with a header, from a kernel `fn(simd, &[u8; ROW_HEADER_BYTES], &[u8; BLOCK_BYTES], &mut ..)`.
+macro_rules! by_block_after_header {
+    ($kernel:ident) => {
+        Some(|level, row, out| {
+            let (header, blocks) = row.split_first_chunk().expect("the lengths have been checked");
+            fearless_simd::dispatch!(level, simd => {
+                for (block, out) in $crate::decode::loops::pair_blocks(blocks, out) {
+                    $kernel(simd, header, block, out);
                 }
             })
         })
@@ -26,7 +40,7 @@ macro_rules! by_row {
     };
 }
 
-pub(crate) use {by_block, by_row};
+pub(crate) use {by_block, by_block_after_header, by_row};
 
 #[inline(always)]
 pub fn pair_blocks<'a, const BYTES: usize, const ROWS: usize>(

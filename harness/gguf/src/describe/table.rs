@@ -15,7 +15,7 @@ pub struct Table {
 macro_rules! codebook {
     ($name:literal, $width:literal) => {{
         static BYTES: &[u8] = include_bytes!(concat!("codebooks/", $name, ".bin"));
-        $crate::Table::new($name, BYTES.len() / $width, $width, |index| BYTES[index].cast_signed().into())
+        Table::new($name, BYTES.len() / $width, $width, |index| BYTES[index].cast_signed().into())
     }};
 }
 

@@ -7,9 +7,9 @@ mod prelude {
     pub(super) use std::sync::LazyLock;
 
     pub(super) use crate::decode::lanes::*;
-    pub(super) use crate::decode::loops::{by_block, by_row};
+    pub(super) use crate::decode::loops::{by_block, by_block_after_header, by_row};
     pub(super) use crate::decode::two_steps::{Scaled, in_two_steps, scale_rows};
-    pub(super) use crate::describe::{BigEndian, Field, Float, Format, Kind, at, codebook, packed, planes};
+    pub(super) use crate::describe::{BigEndian, Field, Float, Format, Kind, Table, at, codebook, packed, planes};
     pub(super) use crate::encode::batch::Batch;
     pub(super) use crate::encode::lanes::*;
     pub(super) use crate::encode::loops::{by_batch, by_run, by_value};
@@ -25,11 +25,11 @@ macro_rules! formats {
 
         impl TensorType {
             $(
-                #[doc = concat!("ggml's ", stringify!($name), ".")]
+                #[doc = concat!("The type ", stringify!($name), ".")]
                 pub const $name: Self = Self { name: stringify!($name), format: &$module::FORMAT };
             )*
 
-            /// Every type.
+            /// Every type: ggml's, and then those of [forks](Self::fork).
             pub const ALL: &[Self] = &[$(Self::$name),*];
         }
     };
@@ -72,4 +72,7 @@ formats! {
     Q1_0 in q1_0,
     Q2_0 in q2_0,
     F8_E4M3 in f8_e4m3,
+    Q6_0 in q6_0,
+    IQ4_K in iq4_k,
+    IQ4_KS in iq4_ks,
 }

@@ -6,6 +6,7 @@ mod descriptions;
 mod encoding;
 mod out_file;
 mod round_trip;
+mod rows;
 mod scale;
 mod shards;
 mod writing;

@@ -38,8 +38,8 @@ proptest! {
         metadata.iter().for_each(|&(key, value)| _ = writer.key(key, value));
         let mut written = Vec::new();
         for (name, (ty, mut ne)) in tensors {
-            let blocks = noise(name.len() as u64, ne.iter().product::<u64>() as usize * ty.block_bytes());
             ne[0] *= ty.block_len() as u64;
+            let blocks = noise(name.len() as u64, ne[1..].iter().product::<u64>() as usize * ty.row_bytes(ne[0] as usize));
             match writer.tensor(&name, ty, &ne, &blocks) {
                 Ok(_) => written.push((name, ty, ne, blocks)),
                 Err(error) => prop_assert!(big_endian && error.cause().name() == "big-endian-undefined"),
@@ -53,7 +53,7 @@ proptest! {
         for (name, ty, ne, blocks) in written {
             let tensor = file.tensor(name).unwrap();
             prop_assert_eq!((tensor.ty().unwrap(), tensor.ne()), (ty, &ne[..]));
-            prop_assert_eq!(tensor.blocks(0..tensor.n_values()).unwrap(), blocks);
+            prop_assert_eq!(tensor.blocks(0..tensor.n_values()).unwrap(), ty.to_standalone(&blocks, ne[0] as usize));
         }
     }
 }

@@ -86,13 +86,21 @@ pub fn explain(failures: &[&Outcome]) -> Explanation {
             mismatches.retain(|mismatch| mismatch.grade() == Grade::Wrong);
             let (evidence, symptoms) =
                 (Evidence::gather(ty, &mismatches), symptoms::describe(ty, &mismatches, Grade::Wrong));
-            match evidence.as_ref().and_then(experiment) {
+            let (cause, fields, how) = match evidence.as_ref().and_then(experiment) {
                 Some((Cause::Field, fields, how)) => (Cause::Field, fields, format!("{how}{symptoms}")),
                 Some(found) => found,
                 None => {
                     let pattern = evidence.map(|evidence| evidence.pattern()).unwrap_or_default();
                     without_fields(Cause::Unknown, &format!("wrong values{symptoms}{pattern}"))
                 }
+            };
+            match mismatches.iter().any(|mismatch| mismatch.is_misdescribed) {
+                true => (
+                    cause,
+                    fields,
+                    format!("its fields or formula are wrong. Beside them, the reference has this: {how}"),
+                ),
+                false => (cause, fields, how),
             }
         }
         _ if stops_short => without_fields(Cause::Incomplete, "the values are right, but stop short"),
