@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use gguf_exact::WarningKind::UnalignedData;
-use gguf_exact::{Gguf, Model, NewWriter as Writer};
+use gguf_exact::{Gguf, Model, Writer};
 
 use super::*;
 use crate::Opening::Opens;

@@ -1,4 +1,4 @@
-//! A zero-copy GGUF reader, and a dequantizer for every ggml type that gives the same bits as ggml.
+//! A zero-copy GGUF reader, a streaming writer, and kernels for every ggml type that give the same bits as ggml.
 //!
 //! ```no_run
 //! let model = gguf_exact::Model::open("model.gguf")?;
@@ -27,7 +27,7 @@ mod out_file;
 pub use bstr::BStr;
 pub use container::{
     Array, Encoder, Encoding, ForeignType, Geometry, Gguf, GgufRef, Items, LlamaCpp, MAX_DIMS, MAX_NESTING, Model,
-    NewWriter, Tensor, Value, ValueType, Warning, WarningKind, Writer,
+    Tensor, Value, ValueType, Warning, WarningKind, Writer,
 };
 pub use decode::{
     Element, SimdLevel, dequantize, dequantize_as, dequantize_parallel, dequantize_rows_to_vec, dequantize_to_vec,

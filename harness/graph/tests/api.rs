@@ -1,6 +1,7 @@
 //! What the graph trials cannot show: the budget, inputs, printing, and errors where ggml has no verdict.
 
-use gguf_exact::{Encoding, Gguf, Writer};
+use gguf_exact::{Encoding, Gguf};
+use ggufcheck_corpus::RawWriter;
 use ggufcheck_graph::{Context, Error, Graph, Result, TensorId, TensorType};
 
 fn message<T: std::fmt::Debug>(result: Result<T>) -> String {
@@ -8,7 +9,7 @@ fn message<T: std::fmt::Debug>(result: Result<T>) -> String {
 }
 
 fn file(encoding: Encoding, name: &str, ne: &[u64]) -> Gguf {
-    let mut writer = Writer::new(encoding);
+    let mut writer = RawWriter::new(encoding);
     writer.tensor(name, TensorType::F32, ne, &1.5f32.to_le_bytes()).unwrap();
     Gguf::from_bytes(writer.to_bytes()).unwrap()
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use gguf_exact::NewWriter as Writer;
+use gguf_exact::Writer;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 

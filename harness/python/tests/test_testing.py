@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from gguf_exact import testing
+from gguf_exact import dequantize, quantize, testing
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -81,3 +81,32 @@ def test_the_function_runs_on_this_thread_and_its_exception_ends_the_run() -> No
     with pytest.raises(KeyboardInterrupt):
         testing.check(interrupted, "Q8_0", "Q4_0")
     assert callers == [threading.current_thread()]
+
+
+def test_grades_say_what_a_difference_costs():
+    def no_negative_zero(blocks, qtype):
+        return q8_0(blocks, qtype) + np.float32(0)
+
+    assert testing.check(q8_0, "Q8_0").grades == {"Q8_0": "exact"}
+    assert testing.check(no_negative_zero, "Q8_0", allow="close").grades == {"Q8_0": "close"}
+    for function, allow, grade in [(no_negative_zero, "exact", "close"), (unsigned_q8_0, "edge", "wrong")]:
+        with pytest.raises(AssertionError) as raised:
+            testing.check(function, "Q8_0", allow=allow)
+        assert raised.value.args[0].grades == {"Q8_0": grade}
+
+
+def test_a_quantizer_is_checked():
+    assert testing.check(quantize, "Q4_0", task="quantize").grades == {"Q4_0": "exact"}
+    with pytest.raises(AssertionError) as raised:
+        testing.check(lambda values, qtype: quantize(values[:, ::-1], qtype), "Q4_0", task="quantize", allow="edge")
+    assert raised.value.args[0].grades == {"Q4_0": "wrong"}
+
+
+def test_a_product_is_checked():
+    def product(weights, qtype, inputs):
+        return inputs.astype(np.float64) @ dequantize(weights, qtype).T
+
+    assert testing.check(product, "Q8_0", task="matmul").grades == {"Q8_0": "exact"}
+    with pytest.raises(AssertionError) as raised:
+        testing.check(lambda rows, qtype, inputs: product(rows, qtype, inputs[:, ::-1]), "Q8_0", task="matmul")
+    assert raised.value.args[0].grades == {"Q8_0": "wrong"}

@@ -8,7 +8,6 @@ mod foreign;
 pub(crate) mod forks;
 mod header;
 mod model;
-mod old_writer;
 mod split;
 mod table;
 mod tensor;
@@ -22,11 +21,10 @@ pub use file::{Gguf, GgufRef};
 pub use foreign::ForeignType;
 pub use forks::Geometry;
 pub use model::Model;
-pub use old_writer::Writer;
 pub use tensor::Tensor;
 pub use value::{Array, Items, Value, ValueType};
 pub use warning::{LlamaCpp, Warning, WarningKind};
-pub use writer::Writer as NewWriter;
+pub use writer::Writer;
 
 /// The most dimensions that a tensor may have. ggml stops at 4; published diffusion models have 5.
 pub const MAX_DIMS: usize = 8;

@@ -20,7 +20,7 @@ const PIECE: usize = 2 << 20;
 /// What ggml or llama.cpp's loader would refuse is an error on writing, before the first byte.
 ///
 /// ```
-/// use gguf_exact::{Gguf, NewWriter as Writer, TensorType};
+/// use gguf_exact::{Gguf, TensorType, Writer};
 ///
 /// let mut writer = Writer::default();
 /// writer.key("general.name", "tiny".into());

@@ -3,8 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use gguf_exact::NewWriter as Writer;
-use gguf_exact::{Array, Gguf, Model, TensorType, Value, ValueType};
+use gguf_exact::{Array, Gguf, Model, TensorType, Value, ValueType, Writer};
 use ggufcheck_corpus::{Source, cases};
 
 fn corpus_file(name: &str) -> Model {
