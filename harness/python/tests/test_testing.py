@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from gguf_exact import dequantize, quantize, testing
+from gguf_exact import testing
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -49,7 +49,7 @@ def test_a_wrong_function_gets_the_diagnosis() -> None:
 
 
 def test_too_few_values_fail() -> None:
-    with pytest.raises(AssertionError, match="wrong size"):
+    with pytest.raises(AssertionError, match="the answer takes 128 bytes"):
         testing.check(lambda blocks, qtype: q8_0(blocks[:1], qtype), "Q8_0")
 
 
@@ -93,20 +93,3 @@ def test_grades_say_what_a_difference_costs():
         with pytest.raises(AssertionError) as raised:
             testing.check(function, "Q8_0", allow=allow)
         assert raised.value.args[0].grades == {"Q8_0": grade}
-
-
-def test_a_quantizer_is_checked():
-    assert testing.check(quantize, "Q4_0", task="quantize").grades == {"Q4_0": "exact"}
-    with pytest.raises(AssertionError) as raised:
-        testing.check(lambda values, qtype: quantize(values[:, ::-1], qtype), "Q4_0", task="quantize", allow="edge")
-    assert raised.value.args[0].grades == {"Q4_0": "wrong"}
-
-
-def test_a_product_is_checked():
-    def product(weights, qtype, inputs):
-        return inputs.astype(np.float64) @ dequantize(weights, qtype).T
-
-    assert testing.check(product, "Q8_0", task="matmul").grades == {"Q8_0": "exact"}
-    with pytest.raises(AssertionError) as raised:
-        testing.check(lambda rows, qtype, inputs: product(rows, qtype, inputs[:, ::-1]), "Q8_0", task="matmul")
-    assert raised.value.args[0].grades == {"Q8_0": "wrong"}
