@@ -15,7 +15,7 @@ fn what_llama_cpp_makes_big_endian_gives_the_same_blocks() {
     let script = ggml::source_folder().unwrap().join("../gguf-py/gguf/scripts/gguf_convert_endian.py");
     let (folder, cases) = (tempfile::tempdir().unwrap(), ggufcheck_corpus::cases());
     for &ty in TensorType::ALL.iter().filter(|ty| ty.block_len() > 1 && ty.fork().is_none()) {
-        let case = cases.iter().find(|case| case.name == format!("values/{}", slug(ty))).unwrap();
+        let case = cases.iter().find(|case| case.name == format!("single/{}", slug(ty))).unwrap();
         let path = case.write_below(folder.path()).unwrap();
         let little = Gguf::from_bytes(std::fs::read(&path).unwrap()).unwrap();
 
