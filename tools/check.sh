@@ -50,7 +50,8 @@ step "Sweeps"
 cargo xtask sweep --quick
 
 step "Tests, with those that need the references"
-cargo test --locked --quiet -- --include-ignored
+# One test plants every fault in every type, which takes minutes; docs/reports.md has its command.
+cargo test --locked --quiet -- --include-ignored --skip in_every_type_and_arithmetic
 
 step "The guide to adding a format"
 tools/check-guide.sh

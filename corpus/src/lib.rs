@@ -10,6 +10,7 @@ mod random;
 mod raw;
 pub mod rounding;
 pub mod values;
+pub mod weights;
 
 use std::fs;
 use std::io;
@@ -30,6 +31,8 @@ pub struct Case {
     pub task: Task,
     /// Whether real models have its peculiarity.
     pub realistic: bool,
+    /// Whether its weights come with their importance.
+    pub weighted: bool,
     /// What to say of a reference that refuses it, if one may.
     pub if_refused: Option<&'static str>,
     /// What an implementation must do with it.
@@ -120,6 +123,7 @@ pub fn cases() -> Vec<Case> {
     let mut cases = values::cases();
     cases.extend(containers::cases());
     cases.extend(models::cases());
+    cases.extend(weights::cases());
     cases.extend(graphs::cases());
     cases
 }
@@ -132,6 +136,7 @@ impl Case {
             why: why.into(),
             task: Task::Read,
             realistic: true,
+            weighted: false,
             if_refused: None,
             tier: Tier::MustAccept,
             opening: Opening::Opens(&[]),

@@ -3,7 +3,12 @@
 //   adapter FILE OUTDIR   the protocol
 //   adapter FILE -        dump.json on one line of stdout, then each supported tensor's values
 //   adapter --types       the types that ggml has
+//   adapter --quantize FILE OUTDIR   a dump whose values are the blocks that ggml makes of a case's weights
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -146,6 +151,48 @@ gguf_context *open_file(const char *path, ggml_context **tensors) {
     return offset_of(file, last) <= size && padded <= size - offset_of(file, last) ? file : nullptr;
 }
 
+// Why there are no blocks, if there are none. ggml aborts on some finite weights, so a child process does the work.
+std::string quantize(ggml_type type, const ggml_tensor *weights, const ggml_tensor *importance, const std::string &path) {
+    constexpr int NOT_FINITE = 3;
+    const auto floats = [](const ggml_tensor *tensor) { return tensor ? static_cast<const float *>(tensor->data) : nullptr; };
+    if (fork() == 0) {
+        std::vector<char> blocks(ggml_row_size(type, ggml_nelements(weights)));
+        std::vector<float> values(ggml_nelements(weights));
+        ggml_quantize_chunk(type, floats(weights), blocks.data(), 0, weights->ne[1], weights->ne[0], floats(importance));
+        if (decoder_of(type)) decoder_of(type)(blocks.data(), values.data(), values.size());
+        if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) _exit(NOT_FINITE);
+        _exit(!std::ofstream(path, std::ios::binary).write(blocks.data(), blocks.size()).flush());
+    }
+    int status = 0;
+    wait(&status);
+    if (WIFSIGNALED(status)) return "aborts on some finite weights, for which any finite block near them will do";
+    if (WEXITSTATUS(status) == NOT_FINITE) return "stores NaN for some finite weights, for which any finite block near them will do";
+    GGML_ASSERT(WEXITSTATUS(status) == 0);
+    return "";
+}
+
+void quantize_case(const char *path, const std::string &folder) {
+    ggml_context *context = nullptr;
+    const gguf_context *file = gguf_init_from_file(path, {/*no_alloc=*/false, &context});
+    const auto type = ggml_type(gguf_get_val_u32(file, gguf_find_key(file, "ggufcheck.quantize")));
+    ggml_quantize_init(type);
+    // Otherwise each abort starts a debugger for its backtrace.
+    ggml_set_abort_callback([](const char *) {});
+    std::vector<std::string> entries;
+    for (int64_t index = 0; index < gguf_get_n_tensors(file); ++index) {
+        const std::string name = gguf_get_tensor_name(file, index);
+        const ggml_tensor *weights = ggml_get_tensor(context, name.c_str());
+        const ggml_tensor *importance = ggml_get_tensor(context, (name + ".importance").c_str());
+        index += importance != nullptr;
+        const std::string lack = quantize(type, weights, importance, folder + "/" + std::to_string(entries.size()) + ".bin");
+        entries.push_back("{\"name\":" + text(name) + ",\"type\":\"" + ggml_type_name(type) + "\",\"ne\":" +
+                          list(2, [&](int dim) { return std::to_string(weights->ne[dim]); }) +
+                          (lack.empty() ? "" : ",\"unsupported\":" + text(lack)) + "}");
+    }
+    std::ofstream(folder + "/dump.json")
+        << "{\"verdict\":\"ok\",\"tensors\":" << list(entries.size(), [&](size_t index) { return entries[index]; }) << "}";
+}
+
 void print_types() {
     std::vector<ggml_type> types;
     for (int id = 0; id < GGML_TYPE_COUNT; ++id) {
@@ -161,6 +208,7 @@ void print_types() {
 }  // namespace
 
 int main(int argc, char **argv) {
+    if (argc == 4) return quantize_case(argv[2], argv[3]), 0;
     if (argc != 3) return print_types(), 0;
     std::ios::sync_with_stdio(false);
     ggml_log_set([](ggml_log_level level, const char *message, void *) {

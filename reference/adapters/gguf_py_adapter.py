@@ -3,6 +3,7 @@
 adapter FILE OUTDIR   the protocol
 adapter FILE -        dump.json on one line of stdout, then each supported tensor's values
 adapter --types       the types that gguf-py has
+adapter --quantize FILE OUTDIR   a dump whose values are the blocks that gguf-py makes of a case's weights
 """
 
 import json
@@ -141,6 +142,30 @@ def dump(path: str, folder: str) -> None:
             write(folder, f"{index}.bin", values(tensor, big_endian))
 
 
+def quantize_case(path: str, folder: str) -> None:
+    reader = gguf.GGUFReader(path)
+    ty = next((ty for ty in Type if ty == reader.fields["ggufcheck.quantize"].contents()), None)
+    if ty is None:
+        write(folder, "dump.json", [b'{"verdict": "rejected", "reason": "unknown type"}'])
+        return
+    weights = [tensor for tensor in reader.tensors if not tensor.name.endswith(".importance")]
+    tensors = [{"name": tensor.name, "type": ty.name, "ne": tensor.shape.tolist()} for tensor in weights]
+    for index, tensor in enumerate(weights):
+        try:
+            if len(weights) < len(reader.tensors):
+                tensors[index]["unsupported"] = "takes no importance"
+                continue
+            blocks = gguf.quantize(np.array(tensor.data), ty)
+            # Which of +0 and -0 numpy takes for the larger or the smaller depends on the CPU.
+            if np.signbit(tensor.data[tensor.data == 0]).any():
+                tensors[index]["unsupported"] = "is no standard for blocks with -0, whose scale it may give the other sign"
+            else:
+                write(folder, f"{index}.bin", [blocks.tobytes()])
+        except NotImplementedError:
+            tensors[index]["unsupported"] = "has no quantizer for it"
+    write(folder, "dump.json", [json.dumps({"verdict": "ok", "tensors": tensors}).encode()])
+
+
 def print_types() -> None:
     types = [
         {"id": ty.value, "name": ty.name, "block_len": block_len, "block_bytes": block_bytes}
@@ -153,5 +178,7 @@ if __name__ == "__main__":
     np.seterr(all="ignore")  # Infinite and NaN scales are tested on purpose.
     if sys.argv[1:] == ["--types"]:
         print_types()
+    elif sys.argv[1] == "--quantize":
+        quantize_case(*sys.argv[2:])
     else:
         dump(*sys.argv[1:])

@@ -11,7 +11,7 @@ use crate::rounding::{intermediates, odd_part};
 const FEW: usize = 64;
 const RANDOM_BLOCKS: usize = 8;
 
-/// The block whose values have the fewest digits without being zero.
+/// The block whose values have the fewest digits, without being zero or leaving a scale no effect.
 pub fn plainest_block(ty: TensorType) -> Vec<u8> {
     let mut block = vec![0; ty.standalone_bytes()];
     for field in ty.fields() {
@@ -27,7 +27,12 @@ pub fn plainest_block(ty: TensorType) -> Vec<u8> {
                     false => term.value(&block, lane),
                 };
                 let digits = intermediates(ty.expression(), &term).into_iter().map(odd_part).max();
-                (ty.expression().evaluate(&term, &|exact| exact) == 0.0, digits)
+                let value = |doubled: &str| {
+                    let factor = |it: &Term| if it.field().is_some_and(|it| it.name == doubled) { 2.0 } else { 1.0 };
+                    ty.expression().evaluate(&|it| factor(it) * term(it), &|exact| exact)
+                };
+                let mut floats = ty.fields().iter().filter(|field| field.kind.float().is_some());
+                (floats.any(|float| value(float.name) == value("")), value("") == 0.0, digits)
             };
             lanes.iter().map(of_lane).max()
         };

@@ -23,6 +23,12 @@ pub fn real_blocks(ty: TensorType) -> Option<&'static [u8]> {
     INPUTS.get_file(format!("real/{}.bin", slug(ty))).map(|file| file.contents())
 }
 
+/// The same weights before that.
+pub fn real_weights() -> Vec<f32> {
+    let file = INPUTS.get_file("gpt2-slice.bin").expect("it is committed");
+    file.contents().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+}
+
 /// A type's name in paths and trial names.
 pub fn slug(ty: TensorType) -> String {
     ty.name().to_lowercase()

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 pub use crate::compare::Grade;
-use crate::compare::{Coverage, HeaderDifference, Mismatch};
+use crate::compare::{Coverage, HeaderDifference, Mismatch, OtherBlocks};
 use crate::dump::Precision;
 use crate::subject::Lapse;
 
@@ -120,6 +120,8 @@ pub enum Failure {
     UndeclaredF32,
     /// Values differ.
     Values(Box<Mismatch>),
+    /// A quantizer's blocks differ.
+    OtherBlocks(Box<OtherBlocks>),
     /// Values differ, and only the digest of the right ones is at hand.
     Digest,
     /// The references differ from each other or from our reader. It is no fault of the subject's.
@@ -205,6 +207,7 @@ impl Status {
             Self::Fail(Failure::WrongSize { .. }) => "wrong-size",
             Self::Fail(Failure::UndeclaredF32) => "as-f32",
             Self::Fail(Failure::References(_)) => "references",
+            Self::Fail(Failure::OtherBlocks(_)) => "other-blocks",
             Self::Fail(Failure::Digest) => "wrong-value",
             Self::Fail(Failure::Values(mismatch)) => mismatch.class().map_or("pass", Into::into),
         }
@@ -265,6 +268,7 @@ impl fmt::Display for Failure {
             Self::WrongSize { expected, actual, .. } => write!(f, "the answer takes {actual} bytes, not {expected}"),
             Self::UndeclaredF32 => f.write_str(r#"the values are right as f32, but lack "precision": "f32""#),
             Self::Values(mismatch) => mismatch.fmt(f),
+            Self::OtherBlocks(found) => found.fmt(f),
             Self::Digest => f.write_str(
                 "the values do not have the recorded digest; `cargo xtask record --check` gets the full ones",
             ),

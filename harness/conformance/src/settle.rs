@@ -83,6 +83,7 @@ fn grade(sittings: &mut [Sitting]) {
                 mismatch.arithmetic = arithmetic;
                 mismatch.grade()
             }
+            Status::Fail(Failure::OtherBlocks(found)) => found.grade(),
             Status::Fail(Failure::UndeclaredF32) => Grade::Close,
             Status::Fail(Failure::Header(differences)) if differences.iter().all(|it| it.is_extreme) => Grade::Edge,
             status if status.is_bad() => Grade::Wrong,

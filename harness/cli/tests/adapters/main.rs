@@ -4,7 +4,9 @@
 mod known;
 mod protocol;
 mod reports;
+mod support;
 mod vectors;
+mod workers;
 
 use std::fs;
 use std::process::Command;

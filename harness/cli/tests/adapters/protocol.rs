@@ -37,7 +37,7 @@ fn each_misdeed_costs_only_its_own_file() {
         ("u16", "crash", "dump.json is not valid"),
         ("i16", "crash", "tensors[0].ne"),
         ("u32/after", "fail", r#"{"actual":62,"expected":60}"#),
-        ("i32", "crash", "0.bin: not a regular file"),
+        ("i32/after", "crash", "0.bin: not a regular file"),
         ("u64/after", "fail", "wrong-size"),
         ("i64", "crash", "exit status: 1"),
         ("f32", "crash", "it wrote no dump.json"),

@@ -16,7 +16,11 @@ fn every_type_is_written_with_the_values_of_the_references() {
         folder.case("m", &case).run("export m -o out.safetensors --force").exits(0);
         let file = folder.read("out.safetensors");
         let (header, data) = safetensors(&file);
-        let mut dumps = ty.fork().map_or(vec!["ggml", "gguf-py"], |worker| vec![worker]).into_iter().map(|reference| recorded(reference, &case));
+        let mut dumps = ty
+            .fork()
+            .map_or(vec!["ggml", "gguf-py"], |worker| vec![worker])
+            .into_iter()
+            .map(|reference| recorded(reference, &case));
         let dump = dumps.find(|dump| dump["tensors"][0]["sha256"].is_string()).unwrap();
         for tensor in dump["tensors"].as_array().unwrap() {
             let entry = &header[tensor["name"].as_str().unwrap()];

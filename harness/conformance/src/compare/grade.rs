@@ -201,8 +201,7 @@ impl Grading {
 
     /// Grades a value of a block that is not the expected one.
     pub fn of_value(ty: TensorType, block: &[u8], lane: usize, actual: f64) -> Self {
-        let (right, holds) =
-            (Lane::of(ty, block, lane), [0, 1, 2].map(|index| Arithmetic::VARIANTS[index].holds(actual)));
+        let right = Lane::of(ty, block, lane);
         let allows = [0, 1, 2].map(|index| right.allows(actual, Arithmetic::VARIANTS[index]));
         let is_edge = right.may_overflow_f16()
             || !Lane::is_realistic(ty, block, lane)
@@ -210,7 +209,14 @@ impl Grading {
         let otherwise = if is_edge { Grade::Edge } else { Grade::Wrong };
         let finest = Arithmetic::VARIANTS.iter().copied().find(|&it| allows[it as usize] && right.shows_digits());
         let grades = allows.map(|allows| if allows { Grade::Close } else { otherwise });
-        Self { grades, needed: finest.unwrap_or_default(), holds }
+        Self { grades, needed: finest.unwrap_or_default(), ..Self::default() }
+    }
+
+    /// Takes in what the subject gave, right or not, for the digits and the range that it has.
+    pub fn saw(&mut self, values: impl Iterator<Item = f32> + Clone) {
+        for (holds, arithmetic) in self.holds.iter_mut().zip(Arithmetic::VARIANTS).skip(1) {
+            *holds = *holds && values.clone().all(|value| arithmetic.holds(value.into()));
+        }
     }
 
     /// Takes in more values.

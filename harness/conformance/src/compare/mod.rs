@@ -1,11 +1,13 @@
 //! The one comparison. Values match when their bits are equal, except that any NaN matches any NaN. What differs
 //! also gets a grade.
 
+mod blocks;
 mod grade;
 mod header;
 mod number;
 mod values;
 
+pub use blocks::{OtherBlocks, Weights};
 pub use grade::{Arithmetic, Grade, Grading, Lane};
 pub use header::{Aspect, Coverage, HeaderComparison, HeaderDifference, Scope, compare_headers};
 pub use number::{Class, Dtype, Dtype as Layout, Number};

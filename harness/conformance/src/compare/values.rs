@@ -60,6 +60,9 @@ pub struct Mismatch {
     /// Whether f16 leaves a value unexplained that is a number, or that cannot have overflowed.
     #[serde(skip)]
     pub is_beyond_overflow: bool,
+    /// Whether a number became an infinity or NaN.
+    #[serde(skip)]
+    pub overflows: bool,
     /// Whether our description of the type does not give the reference's values either, and so can excuse nothing.
     #[serde(skip)]
     pub is_misdescribed: bool,
@@ -129,6 +132,9 @@ pub fn compare_values(expected: &[u8], actual: &[u8], precision: Precision, orig
         if expected == actual {
             continue;
         }
+        if dtype == Dtype::F32 {
+            mismatch.grading.saw(actual.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
+        }
         let pairs = expected.chunks_exact(dtype.bytes).zip(actual.chunks_exact(dtype.bytes));
         for (index, (expected, actual)) in (piece * PIECE / dtype.bytes..).zip(pairs) {
             let (expected, actual) = (dtype.read(expected), dtype.read(actual));
@@ -175,6 +181,7 @@ impl Mismatch {
             _ => Grading::of(Grade::Wrong),
         };
         self.grading.add(grading);
+        self.overflows |= [expected, actual].map(|it| it.float().is_some_and(f64::is_finite)) == [true, false];
         if grading.grade(Arithmetic::F16) > Grade::Close && !self.is_beyond_overflow {
             let overflows = from.ty.zip(bytes).is_some_and(|(ty, block)| Lane::of(ty, block, lane).may_overflow_f16());
             self.is_beyond_overflow = !overflows || actual.float().is_some_and(f64::is_finite);

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use gguf_exact::{Cause, Gguf, SimdLevel, Tensor};
+use gguf_exact::{Cause, Gguf, SimdLevel, Tensor, TensorType};
 
-use super::{Abilities, Reads, Reply, Rows, Subject, Values};
+use super::{Abilities, Data, Lapse, Offer, Reads, Reply, Rows, Subject, Values};
 use crate::Dump;
 use crate::dump::{Bytes, Contents, Precision, values_of};
 
@@ -21,7 +21,7 @@ impl Subject for Ours {
     }
 
     fn abilities(&self) -> Result<Abilities> {
-        Ok(Abilities { read: Some(Reads::Whole), ..Abilities::default() })
+        Ok(Abilities { read: Some(Reads::Whole), quantize: Offer::Any, imatrix: Offer::Any, ..Abilities::default() })
     }
 
     fn dump(&self, file: &Path) -> Result<Dump> {
@@ -30,6 +30,18 @@ impl Subject for Ours {
 
     fn dequantize(&self, rows: Rows) -> Result<Reply<Values>> {
         Ok(Reply::of(Values { data: self.decode(rows)?.into(), precision: Precision::Native }))
+    }
+
+    fn quantize(
+        &self,
+        ty: TensorType,
+        columns: usize,
+        values: &[f32],
+        importance: Option<&[f32]>,
+    ) -> Result<Reply<Data>> {
+        let mut blocks = vec![0; values.len() / columns * ty.row_bytes(columns)];
+        let done = self.0.quantize(ty, values, columns, importance, &mut blocks);
+        Ok(done.map_or_else(|error| Lapse::Error(error.to_string()).into(), |()| Reply::of(Bytes::from(blocks).into())))
     }
 }
 

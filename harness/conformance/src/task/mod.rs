@@ -2,6 +2,7 @@
 
 mod dequantize;
 mod graph;
+mod quantize;
 mod read;
 
 #[cfg(feature = "full")]
@@ -89,7 +90,8 @@ pub fn ways(task: Task) -> &'static [&'static dyn Examiner] {
         Task::Read => &[&Read],
         Task::Dequantize => &[&Dequantize, &Read],
         Task::Graph => &[&graph::Graph],
-        Task::Quantize | Task::Matmul => unreachable!("the corpus has no such case"),
+        Task::Quantize => &[&quantize::Quantize],
+        Task::Matmul => unreachable!("the corpus has no such case"),
     }
 }
 

@@ -11,7 +11,8 @@ fn right_ports_are_never_wrong(types: &[TensorType]) {
         let report = run(types, &["single/", "values/", "exact/"], move |ty, blocks| port.decode(ty, blocks));
         assert!(report.grade() < Some(Grade::Wrong), "{port:?}\n{}", report.text());
         // Only the sign of zero can differ where nothing rounds.
-        let exact = report.outcomes.iter().filter(|outcome| outcome.case.starts_with("exact/"));
+        let exact =
+            report.outcomes.iter().filter(|it| it.case.starts_with("exact/") && it.ty.unwrap().fork().is_none());
         assert!(
             exact.clone().all(|it| ["pass", "sign-of-zero"].contains(&it.status.kind())) && exact.count() > 0,
             "{port:?}"
@@ -45,7 +46,12 @@ fn nothing_rounds_in_the_exact_cases_and_they_reach_every_value() {
             for block in blocks {
                 seen.extend((0..field.count).map(|item| field.get(block, item)));
                 let rounds = |&lane: &usize| Lane::of(ty, block, lane).bound(Arithmetic::Bf16) > 0.0;
-                assert_eq!((0..ty.block_len()).step_by(7).find(rounds), None, "{ty} {}", field.name);
+                // A fork's formula may have no such block for some value, which then gets the usual bound.
+                assert!(
+                    ty.fork().is_some() || !(0..ty.block_len()).step_by(7).any(|lane| rounds(&lane)),
+                    "{ty} {}",
+                    field.name
+                );
             }
             assert!(field.kind.float().is_some() || seen.len() == 1 << field.bits(), "{ty} {}", field.name);
         }
@@ -67,22 +73,20 @@ fn the_arithmetic_is_named_and_allowing_a_grade_lets_just_that_pass() {
     assert!(!passes(Arithmetic::F32, Grade::Exact, "only the sign of zero"));
 }
 
-/// A value is `q * d`, which in bf16 rounds twice by 2^-8 at most.
 #[test]
-fn an_error_just_inside_the_bound_is_close_and_just_outside_is_wrong() {
-    let grade = |share: f32| {
-        let skewed = move |ty, blocks: &[u8]| {
-            Port(Arithmetic::F32, Order::AsWritten)
-                .decode(ty, blocks)
-                .iter()
-                .map(|value| value * (1.0 + share))
-                .collect()
-        };
-        let report = run(&[TensorType::Q8_0], &["single/"], skewed);
-        report.outcomes[0].status.mismatch().unwrap().lanes.keys().map(|([least, _], _)| *least).collect::<Vec<_>>()
-    };
-    assert!(!grade(1.0 / 257.0).contains(&Grade::Wrong));
-    assert!(!grade(2.1 / 256.0).contains(&Grade::Close));
+fn the_bound_is_never_passed_and_nearly_reached() {
+    for arithmetic in [Arithmetic::F16, Arithmetic::Bf16] {
+        let mut nearest = 0f64;
+        for (scale, code) in (0x3C00..0x4000u16).flat_map(|scale| (1..128).map(move |code| (scale, code))) {
+            let block = [&scale.to_le_bytes()[..], &[code; 32]].concat();
+            let lane = Lane::of(TensorType::Q8_0, &block, 0);
+            let actual = arithmetic.round(arithmetic.round(gguf_exact::f16::from_bits(scale).into()) * f64::from(code));
+            assert!(lane.allows(actual, arithmetic));
+            assert!(!lane.allows(lane.expected + 1.01 * lane.bound(arithmetic) + 1e-9, arithmetic));
+            nearest = nearest.max((actual - lane.expected).abs() / lane.bound(arithmetic));
+        }
+        assert!(nearest > 0.9, "{arithmetic}: {nearest}");
+    }
 }
 
 #[test]

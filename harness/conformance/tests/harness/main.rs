@@ -6,7 +6,9 @@ mod forks;
 mod grades;
 mod planted;
 mod port;
+mod quantizers;
 mod reader;
+mod spoiling;
 
 use std::path::Path;
 

@@ -182,7 +182,6 @@ fn finding(ty: TensorType, fault: &Fault, arithmetic: Arithmetic) -> Finding {
 
 /// Gives how many faults there were, and how many of them got a cause.
 fn plant(types: &[TensorType], arithmetics: &[Arithmetic]) -> (usize, usize) {
-    use rayon::prelude::*;
     let planted: Vec<_> = types.iter().flat_map(|&ty| faults(ty).into_iter().map(move |fault| (ty, fault))).collect();
     let diagnose = |(ty, fault): &(TensorType, Fault), arithmetic| {
         let found = finding(*ty, fault, arithmetic);
@@ -194,7 +193,7 @@ fn plant(types: &[TensorType], arithmetics: &[Arithmetic]) -> (usize, usize) {
         (is_fair, found.cause != Cause::Unknown, story)
     };
     let all: Vec<_> =
-        planted.par_iter().flat_map_iter(|it| arithmetics.iter().map(|&arithmetic| diagnose(it, arithmetic))).collect();
+        planted.iter().flat_map(|it| arithmetics.iter().map(|&arithmetic| diagnose(it, arithmetic))).collect();
     all.iter().filter(|(_, is_named, _)| !is_named).for_each(|(.., story)| println!("no cause: {story}"));
     let unfair: Vec<_> = all.iter().filter(|(is_fair, ..)| !is_fair).map(|(.., story)| &**story).collect();
     assert!(unfair.is_empty(), "{}", unfair.join("\n"));
@@ -224,7 +223,7 @@ fn a_finding_says_what_is_misread_and_shows_a_block() {
     };
     let reused = title(TensorType::Q4_K, "odd ones reuse the one before");
     assert!(
-        reused.title.ends_with("are read from 0 0, and likewise in every 2; only sub-blocks 1, 3, 5 and 7"),
+        reused.title.ends_with("1 from 0, 3 from 2, 5 from 4, 7 from 6; only sub-blocks 1, 3, 5 and 7"),
         "{reused:?}"
     );
     assert!(["lane 32", "sc[1] = ", "block = "].iter().all(|part| reused.example.contains(part)), "{reused:?}");

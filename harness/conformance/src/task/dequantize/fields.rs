@@ -62,7 +62,16 @@ pub fn other_item(evidence: &Evidence) -> Option<Explanation> {
         };
         let sources = sources(evidence, fields[0].count, place, guess)?;
         let is_order = matches!(fields[0].kind, Kind::Code) && sources.iter().all_unique();
-        let how = format!("taken from other places: items 0, 1, 2 and on are read from {}", permutation(&sources));
+        let how = match is_order {
+            true => format!("in another order: lanes 0, 1, 2 and on get the codes of {}", permutation(&sources)),
+            false => {
+                let moved = sources.iter().enumerate().filter(|(own, source)| own != *source);
+                format!(
+                    "taken from other items: {}",
+                    some_of(moved.map(|(own, source)| format!("{own} from {source}")), 4)
+                )
+            }
+        };
         Some((if is_order { Cause::LaneOrder } else { Cause::Field }, how))
     })
 }

@@ -80,6 +80,7 @@ pub fn explain(failures: &[&Outcome]) -> Explanation {
     }
     let without_fields = |cause, how: &str| (cause, Vec::new(), how.to_owned());
     let Some(ty) = failures[0].ty else { return without_fields(Cause::Unknown, "wrong values") };
+    let is_f16 = mismatches.iter().all(|it| !it.is_beyond_overflow && it.grading.fits(Arithmetic::F16));
     let stops_short = sizes.iter().all(|(right, given)| given < right) && sizes.iter().any(|&(_, given)| given > 0);
     match mismatches.iter().map(|mismatch| mismatch.grade()).max().unwrap_or_default() {
         Grade::Wrong => {
@@ -110,7 +111,7 @@ pub fn explain(failures: &[&Outcome]) -> Explanation {
         }
         Grade::Exact => without_fields(Cause::Unknown, "wrong values"),
         Grade::Close => without_fields(Cause::Arithmetic, &harmless(&mismatches)),
-        Grade::Edge if mismatches.iter().all(|it| !it.is_beyond_overflow && it.grading.fits(Arithmetic::F16)) => {
+        Grade::Edge if is_f16 && mismatches.iter().any(|it| it.overflows) => {
             without_fields(Cause::Arithmetic, "right for f16 arithmetic, which overflows past 65504")
         }
         Grade::Edge => {
