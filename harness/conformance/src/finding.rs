@@ -88,11 +88,11 @@ impl Finding {
         let rank = |outcome: &&&Outcome| {
             let conditions = outcome.status.mismatch().into_iter().flat_map(|mismatch| mismatch.lanes.keys());
             let oddest = conditions.map(|(_, condition)| condition.len()).max();
-            (std::cmp::Reverse(outcome.grade), outcome.follows_from.is_some(), oddest)
+            (std::cmp::Reverse(outcome.grade), outcome.follows_from.is_some(), !outcome.is_about_type, oddest)
         };
         let example = *failures.iter().min_by_key(rank).expect("a finding has a failure");
         let others = failures.iter().filter(|outcome| outcome.trial != example.trial);
-        let types = failures.iter().map(|outcome| outcome.ty.filter(|_| outcome.is_about_type));
+        let types = failures.iter().map(|outcome| outcome.ty.filter(|_| example.is_about_type));
         Self {
             grade: example.grade.unwrap_or(Grade::Wrong),
             task: example.task,

@@ -66,6 +66,9 @@ impl Entry {
         let mut typed = self.clone();
         typed.ty = if self.ty.is_empty() { other.ty.clone() } else { typed.ty };
         typed.item_type = typed.item_type.or(other.item_type.clone());
+        if self.item_type.is_none() {
+            type_inner_arrays(&mut typed.value, &other.value, 0);
+        }
         _ = typed.canonicalize();
         Cow::Owned(typed)
     }
@@ -82,6 +85,19 @@ impl Entry {
 
     pub(crate) fn is_digest(&self) -> bool {
         self.value.get("sha256").is_some()
+    }
+}
+
+/// Puts the item type in front of each inner array that lacks it. `start` skips the outer one's own.
+fn type_inner_arrays(given: &mut Json, like: &Json, start: usize) {
+    let (Json::Array(given), Json::Array(like)) = (given, like) else { return };
+    for (inner, like) in given.iter_mut().zip(like).skip(start) {
+        if let (Json::Array(items), Json::Array(typed)) = (&mut *inner, like) {
+            if items.len() + 1 == typed.len() {
+                items.insert(0, typed[0].clone());
+            }
+            type_inner_arrays(inner, like, 1);
+        }
     }
 }
 
@@ -108,7 +124,8 @@ fn value_type(name: &str) -> Result<ValueType> {
 
 fn canonicalize_items(item_type: &str, items: &mut [Json]) -> Result<()> {
     let ty = value_type(item_type)?;
-    items.iter_mut().try_for_each(|item| canonicalize(ty, item))
+    // The items behind a bad one must not look wrong too.
+    items.iter_mut().map(|item| canonicalize(ty, item)).reduce(Result::and).unwrap_or(Ok(()))
 }
 
 fn canonicalize(ty: ValueType, json: &mut Json) -> Result<()> {
@@ -125,7 +142,12 @@ fn canonicalize(ty: ValueType, json: &mut Json) -> Result<()> {
         ValueType::String => Text::deserialize(&*json).ok().map(|text| json!(text)),
         ValueType::Bool => json.as_bool().map(Json::from),
         ValueType::F32 => {
-            let from_bits = bits.and_then(|bits| bits.try_into().ok()).map(f32::from_bits);
+            // A reader that keeps no types has only doubles, whose bits take 16 digits.
+            let is_double = json.as_str().is_some_and(|text| text.len() == 18);
+            let narrow = |bits| {
+                if is_double { Some(f64::from_bits(bits) as f32) } else { bits.try_into().ok().map(f32::from_bits) }
+            };
+            let from_bits = bits.and_then(narrow);
             from_bits.or(json.as_f64().map(|number| number as f32)).map(|number| encode(Value::F32(number)))
         }
         ValueType::F64 => bits.map(f64::from_bits).or(json.as_f64()).map(|number| encode(Value::F64(number))),

@@ -20,10 +20,16 @@ impl Report {
         let bad = self.outcomes.iter().filter(|outcome| outcome.status.is_bad() && is_wanted(outcome));
         let (lapses, answers): (Vec<_>, Vec<_>) = bad.partition(|it| it.follows_from.is_none() && lapse(it).is_some());
         let mut findings = grouped(&lapses, |outcome| lapse(outcome).expect("they were chosen for it"));
-        // What follows from a wrong header belongs to the reading of it.
-        let by_task = answers
-            .into_iter()
-            .into_group_map_by(|it| if it.follows_from.is_some() && it.is_about_type { Task::Read } else { it.task });
+        // What follows from a wrong header belongs to the reading of it, and a type's fault is no news in another file.
+        let is_own = |it: &&&Outcome| it.task == Task::Dequantize && it.follows_from.is_none();
+        let worst = answers.iter().filter(is_own).map(|it| (it.ty, it.grade)).into_grouping_map().max();
+        let by_task = answers.iter().copied().into_group_map_by(|it| match it.task {
+            Task::Dequantize if it.follows_from.is_some() => Task::Read,
+            Task::Read if !it.is_file() && it.follows_from.is_none() && worst.get(&it.ty) >= Some(&it.grade) => {
+                Task::Dequantize
+            }
+            task => task,
+        });
         findings.extend(by_task.into_iter().flat_map(|(asked, failures)| task::of(asked).findings(&failures)));
         for finding in &mut findings {
             let case = finding.trials[0].split('/').take(2).join("/");

@@ -116,14 +116,14 @@ impl Report {
         let compared =
             |reference| outcomes.iter().filter(|it| it.references.contains(&reference)).map(|it| it.values).sum();
         let mut grades = outcomes.iter().filter_map(|it| Some((it.task, it.grade?))).into_grouping_map().max();
-        // Tensors that were not read are as bad as what kept them from it.
+        // Among tensors that were decoded, those that were not read are as bad as what kept them from it.
         let unread = outcomes
             .chunk_by(|one, other| one.case == other.case)
             .filter(|case| case[0].is_file() && !case[0].was_compared());
         for (task, grade) in
             unread.filter_map(|case| Some((case.get(1)?.task, case[0].grade.filter(|_| case[0].status.is_bad())?)))
         {
-            grades.entry(task).and_modify(|worst| *worst = grade.max(*worst)).or_insert(grade);
+            grades.entry(task).and_modify(|worst| *worst = grade.max(*worst));
         }
         let tally = Tally::of(outcomes.iter().copied());
         Row {

@@ -187,7 +187,8 @@ fn plant(types: &[TensorType], arithmetics: &[Arithmetic]) -> (usize, usize) {
         let found = finding(*ty, fault, arithmetic);
         let is_true =
             fault.causes.contains(&found.cause) && found.fields.iter().all(|&field| Some(field) == fault.field);
-        let is_fair = found.grade == Grade::Wrong && (is_true || found.cause == Cause::Unknown);
+        let harm = if *ty == TensorType::Q8_K { Grade::Edge } else { Grade::Wrong };
+        let is_fair = found.grade == harm && (is_true || found.cause == Cause::Unknown);
         let story =
             format!("{ty} in {arithmetic}, {} ({:?}): {} {}", fault.name, fault.field, found.grade, found.title);
         (is_fair, found.cause != Cause::Unknown, story)

@@ -52,7 +52,7 @@ impl Examiner for Dequantize {
     fn findings(&self, failures: &[&Outcome]) -> Vec<Finding> {
         let by_type = failures.iter().copied().into_group_map_by(|outcome| outcome.ty);
         let finding = |failures: Vec<&Outcome>| {
-            let (cause, fields, how) = explain(&failures);
+            let (cause, fields, how) = explain(&failures.iter().copied().filter(|it| it.is_about_type).collect_vec());
             let name = failures[0].ty.map_or("A type that we lack", |ty| ty.name());
             Finding { fields, ..Finding::new(&failures, cause, format!("{name}: {how}")) }
         };
@@ -80,7 +80,9 @@ pub fn explain(failures: &[&Outcome]) -> Explanation {
     }
     let without_fields = |cause, how: &str| (cause, Vec::new(), how.to_owned());
     let Some(ty) = failures[0].ty else { return without_fields(Cause::Unknown, "wrong values") };
-    let is_f16 = mismatches.iter().all(|it| !it.is_beyond_overflow && it.grading.fits(Arithmetic::F16));
+    let is_f16 = mismatches
+        .iter()
+        .all(|it| !it.is_beyond_overflow && (it.arithmetic == Arithmetic::F16 || it.grading.fits(Arithmetic::F16)));
     let stops_short = sizes.iter().all(|(right, given)| given < right) && sizes.iter().any(|&(_, given)| given > 0);
     match mismatches.iter().map(|mismatch| mismatch.grade()).max().unwrap_or_default() {
         Grade::Wrong => {
