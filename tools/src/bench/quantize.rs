@@ -1,6 +1,7 @@
 //! Timing the quantizers.
 
 use std::io::{BufRead, BufReader, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -85,15 +86,28 @@ fn time(
     has_importance: bool,
 ) -> Result<Speeds> {
     let (columns, importance) = (input.importance.len(), has_importance.then_some(&input.importance[..]));
-    let mut outs = [0, 1].map(|filler| vec![filler; ty.row_bytes(input.values.len())]);
-    let mut turn = |index: usize| match probes.get(index) {
-        Some(probe) => {
-            Some(seconds(1, || _ = probe.quantize_chunk(ty, &input.values, columns, importance, &mut outs[index])))
-        }
-        None => libgguf.as_mut()?.time(ty, has_importance).expect("tools/bench/libgguf_quantize.py answers"),
+    let (mut outs, mut bests) = ([0, 1].map(|filler| vec![filler; ty.row_bytes(input.values.len())]), vec![vec![]; 3]);
+    let mut time_rows = |index: usize, rows: Range<usize>| {
+        let Some(probe) = probes.get(index) else {
+            return libgguf.as_mut()?.time(ty, has_importance, rows).expect("tools/bench/libgguf_quantize.py answers");
+        };
+        let values = &input.values[rows.start * columns..rows.end * columns];
+        let out = &mut outs[index][ty.row_bytes(rows.start * columns)..][..ty.row_bytes(values.len())];
+        Some(seconds(1, || _ = probe.quantize_chunk(ty, values, columns, importance, out)))
     };
-    // The first call builds tables.
-    (0..3).for_each(|index| _ = turn(index));
+    // A long call is seldom left undisturbed, so each piece keeps its own best time. A peer that is slow gets a row at
+    // a time, which is how it works anyway. The first call builds tables.
+    let pieces = [0, 1, 2].map(|index| {
+        let is_slow = (0..3).all(|_| time_rows(index, 0..1).is_some_and(|time| time > 20e-6));
+        if is_slow && index > 0 { 1 } else { 16 }
+    });
+    let turn = |index: usize| {
+        bests[index].resize(ROWS / pieces[index], f64::INFINITY);
+        for (first, best) in (0..).step_by(pieces[index]).zip(&mut bests[index]) {
+            *best = best.min(time_rows(index, first..first + pieces[index])?);
+        }
+        Some(bests[index].iter().sum())
+    };
     let speeds = race(3, turn).into_iter().map(|time| Some(input.values.len() as f64 / time? / 1e6)).collect_vec();
     ensure!(outs[0] == outs[1], "ggml and we give different bytes for {ty}");
     let [Some(ours), Some(ggml), libgguf] = speeds[..] else { unreachable!("both libraries take part") };
@@ -121,9 +135,9 @@ impl Libgguf {
         Ok(Self { child: command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?, _files: files })
     }
 
-    fn time(&mut self, ty: TensorType, has_importance: bool) -> Result<Option<f64>> {
+    fn time(&mut self, ty: TensorType, has_importance: bool, rows: Range<usize>) -> Result<Option<f64>> {
         let (requests, answers) = self.child.stdin.as_mut().zip(self.child.stdout.as_mut()).context("no pipes")?;
-        writeln!(requests, "{} {}", ty.id(), u8::from(has_importance))?;
+        writeln!(requests, "{} {} {} {}", ty.id(), u8::from(has_importance), rows.start, rows.end)?;
         let mut line = String::new();
         BufReader::new(answers).read_line(&mut line)?;
         Ok(Some(line.trim().parse::<f64>()?).filter(|time| !time.is_nan()))

@@ -81,7 +81,7 @@ fn try_round(ggml: &Probe, levels: &[SimdLevel], ty: TensorType, round: u64) -> 
 }
 
 impl Round<'_> {
-    /// Halves the rows until each part either is alike or is one row.
+    /// Rows that are not all alike are judged one by one.
     fn judge(&self, values: &[f32]) -> Result<Tally> {
         let (ty, count) = (self.ty, values.len() as u64);
         let mut theirs = vec![0; ty.row_bytes(values.len())];
@@ -91,22 +91,24 @@ impl Round<'_> {
             return Ok(Tally { equal: count, ..Tally::default() });
         }
         if values.len() > self.columns {
-            let (first, second) = values.split_at(values.len() / self.columns / 2 * self.columns);
-            let tally = self.judge(first)?.add(self.judge(second)?);
+            let tally = values.chunks(self.columns).map(|row| self.judge(row)).fold_ok(Tally::default(), Tally::add)?;
             ensure!(tally.equal < count, "the rows are alike by themselves, but not together");
             return Ok(tally);
         }
 
         let greatest = values.iter().fold(0.0, |greatest, value| value.abs().max(greatest));
-        let is_near = |blocks: &[u8]| {
-            let near = |(decoded, value): (&f32, &f32)| (decoded - value).abs() <= 1.5 * greatest + 1e-5;
+        let is_within = |blocks: &[u8], limit: f32| {
+            let near = |(decoded, value): (&f32, &f32)| (decoded - value).abs() <= limit;
             dequantize_to_vec::<f32>(ty, blocks).is_ok_and(|decoded| decoded.iter().zip(values).all(near))
         };
+        // ggml makes zeros of some blocks that no f16 scale could reach.
+        let is_too_large =
+            || if finished { !is_within(&theirs, f32::MAX) || greatest > 2e9 } else { greatest > 32768.0 };
         let complaint = match &ours {
-            Some(ours) if !finished && is_near(ours) => return Ok(Tally { rescued: count, ..Tally::default() }),
-            None if greatest > 65504.0 && !(finished && is_near(&theirs) && greatest < 2e9) => {
-                return Ok(Tally { refused: count, ..Tally::default() });
+            Some(ours) if !finished && is_within(ours, 1.5 * greatest + 1e-5) => {
+                return Ok(Tally { rescued: count, ..Tally::default() });
             }
+            None if is_too_large() => return Ok(Tally { refused: count, ..Tally::default() }),
             None => "we refuse the row",
             Some(_) if finished => "the bytes differ",
             Some(_) => "ggml aborts, and our blocks are not near the values",
