@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ggufcheck_conformance::compare::{Mismatch, Place, compare_values};
+use ggufcheck_conformance::compare::{Mismatch, Origin, compare_values};
 use ggufcheck_conformance::dump::Precision;
 use ggufcheck_corpus::Random;
 use ggufcheck_reference::{ggml, gguf_py, run as run_quietly};
@@ -53,7 +53,7 @@ fn open() -> Result<Vec<Vec<String>>> {
 
 fn compare() -> Vec<String> {
     let one = Random::named("bench").bytes(64 << 20);
-    let (other, place) = (one.clone(), Place { ty: None, first: 0, blocks: &[], offset: 0, columns: 0 });
+    let (other, place) = (one.clone(), Origin { ty: None, first: 0, blocks: &[], offset: 0, columns: 0 });
     let ours = || compare_values(&one, &other, Precision::F32, place, black_box(&mut Mismatch::default()));
     let memcmp = || assert!(black_box(&one) == black_box(&other));
     let times = race(2, |index| Some(seconds(1, [&ours as &dyn Fn(), &memcmp][index])));

@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use anyhow::{Result, ensure};
 use gguf_exact::TensorType;
-use ggufcheck_conformance::compare::Layout;
+use ggufcheck_conformance::compare::Dtype;
 use ggufcheck_corpus::Random;
 use ggufcheck_corpus::values::{ordinary_blocks, real_blocks};
 use indicatif::ProgressIterator;
@@ -123,7 +123,7 @@ fn time(
         out.fill(0.0);
         takes_part.push(is_asked && contender.decode(ty, blocks, out));
         let [ours, theirs] = [&*ours, &*out].map(bytemuck::cast_slice::<f32, u8>);
-        let agrees = || ours == theirs || Layout::F32.canonical(ours) == Layout::F32.canonical(theirs);
+        let agrees = || ours == theirs || Dtype::F32.canonical(ours) == Dtype::F32.canonical(theirs);
         ensure!(takes_part.last() == Some(&false) || agrees(), "{name} and we give different values for {ty}");
     }
     let mut times = race(contenders.len() + 1, |index| match contenders.get(index) {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use gguf_exact::{Field, Gguf, Kind, Piece, TensorType};
-use ggufcheck_conformance::compare::Layout;
+use ggufcheck_conformance::compare::Dtype;
 use ggufcheck_conformance::record::{Records, references_of};
 use ggufcheck_corpus::values::slug;
 use ggufcheck_corpus::{Case, Source};
@@ -59,7 +59,7 @@ pub fn page(cases: &[Case], records: &Records) -> Result<String> {
 }
 
 fn section(ty: TensorType, block: &[u8], values: &[u8]) -> String {
-    let layout = Layout::of(Some(ty));
+    let layout = Dtype::of(Some(ty));
     let shown = SHOWN.min(ty.block_len());
     let values = values.chunks(layout.bytes).take(shown).map(|bytes| layout.read(bytes).to_string());
     let values = values.map(|number| number.split(' ').next().unwrap_or_default().to_owned());

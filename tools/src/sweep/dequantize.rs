@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use gguf_exact::{Field, Kind, SimdLevel, TensorType};
-use ggufcheck_conformance::compare::{Mismatch, Place, compare_values};
+use ggufcheck_conformance::compare::{Mismatch, Origin, compare_values};
 use ggufcheck_conformance::dump::Precision;
 use ggufcheck_conformance::record::WorkerReference;
 use ggufcheck_conformance::subject::Rows;
@@ -102,7 +102,7 @@ fn compare(standard: &Standard, levels: &[SimdLevel], ty: TensorType, rows: &[u8
         for level in levels {
             level.dequantize(ty, rows, actual)?;
             let (place, mut mismatch) =
-                (Place { ty: Some(ty), first: 0, blocks, offset: 0, columns: 0 }, Mismatch::default());
+                (Origin { ty: Some(ty), first: 0, blocks, offset: 0, columns: 0 }, Mismatch::default());
             let [expected, actual] = [&*expected, &*actual].map(bytemuck::cast_slice);
             compare_values(expected, actual, Precision::F32, place, &mut mismatch);
             if let Some(first) = &mismatch.first {

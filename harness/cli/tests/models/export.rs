@@ -1,7 +1,7 @@
 use std::fs;
 
 use gguf_exact::TensorType;
-use ggufcheck_conformance::compare::Layout;
+use ggufcheck_conformance::compare::Dtype;
 use ggufcheck_conformance::record::Records;
 use ggufcheck_corpus::RawWriter;
 use serde_json::json;
@@ -26,7 +26,7 @@ fn every_type_is_written_with_the_values_of_the_references() {
             let entry = &header[tensor["name"].as_str().unwrap()];
             let [start, end] = [0, 1].map(|side| entry["data_offsets"][side].as_u64().unwrap() as usize);
             let expected = records.values(tensor["sha256"].as_str().unwrap()).unwrap();
-            assert!(Layout::of(Some(ty)).canonical(&data[start..end]) == expected, "{case} {}", tensor["name"]);
+            assert!(Dtype::of(Some(ty)).canonical(&data[start..end]) == expected, "{case} {}", tensor["name"]);
             assert_eq!(entry["dtype"], if ty.decodes_to_f32() { "F32" } else { ty.name() });
         }
     }

@@ -10,5 +10,5 @@ mod values;
 pub use blocks::{OtherBlocks, Weights};
 pub use grade::{Arithmetic, Grade, Grading, Lane};
 pub use header::{Aspect, Coverage, HeaderComparison, HeaderDifference, Scope, compare_headers};
-pub use number::{Class, Dtype, Dtype as Layout, Number};
-pub use values::{Condition, Difference, Mismatch, Origin, Origin as Place, Sample, compare_values};
+pub use number::{Class, Dtype, Number};
+pub use values::{Condition, Difference, Mismatch, Origin, Sample, compare_values};
