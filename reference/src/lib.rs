@@ -1,26 +1,37 @@
 //! The references, which are ggml, gguf-py and the workers for other formats: their pins, their builds, and the dumps recorded from them.
 //!
-//! This crate never imports the implementation under test.
+//! This crate never imports the implementation under test. Fetching and compiling need its feature `build`.
 
 pub mod cache;
+#[cfg(feature = "build")]
 mod compiler;
+#[cfg(feature = "build")]
 pub mod ggml;
+#[cfg(feature = "build")]
 pub mod gguf_py;
+#[cfg_attr(not(feature = "build"), expect(dead_code))]
 mod pins;
 mod quirks;
+#[cfg(feature = "build")]
 mod source;
 mod worker;
 
 use std::ffi::OsString;
 use std::fmt;
 
-use anyhow::{Context, Result};
+#[cfg(feature = "build")]
+use anyhow::Context;
+use anyhow::Result;
 use include_dir::{Dir, include_dir};
 pub use quirks::{Quirk, quirk, quirks};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-pub use source::{GGML_OVERRIDE, LOCAL_PREFIX};
 pub use worker::{PinnedWorker, TypeInfo};
+
+/// The variable that replaces the pinned ggml with a `FOLDER` or a `GIT_URL#REVISION`.
+pub const GGML_OVERRIDE: &str = "GGUFCHECK_GGML";
+/// How the name of a source starts if it is not the pin.
+pub const LOCAL_PREFIX: &str = "unpinned ";
 
 /// An implementation whose results are the standard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
@@ -48,6 +59,7 @@ impl Reference {
     pub const ALL: [Self; 2] = [Self::Ggml, Self::GgufPy];
 
     /// Fetches and builds the adapter, unless the cache has it.
+    #[cfg(feature = "build")]
     pub fn build(self) -> Result<Built> {
         match self {
             Self::Ggml => ggml::adapter(),
@@ -100,6 +112,7 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 }
 
 /// The command that a variable such as `$CC` holds, which may have arguments: `ccache gcc`.
+#[cfg(feature = "build")]
 fn command_in<'s>(shell: &'s xshell::Shell, variable: &str, default: &str) -> xshell::Cmd<'s> {
     let line = shell.var(variable).ok().filter(|line| !line.trim().is_empty()).unwrap_or(default.into());
     // A path may have spaces too.
@@ -108,6 +121,7 @@ fn command_in<'s>(shell: &'s xshell::Shell, variable: &str, default: &str) -> xs
 }
 
 /// Fails with one plain message if a program that a build needs cannot be run.
+#[cfg(feature = "build")]
 fn require(command: xshell::Cmd, what: &str) -> Result<String> {
     let shown = command.to_string();
     command.quiet().ignore_stderr().read().ok().with_context(|| format!("{what} is needed, but `{shown}` fails"))

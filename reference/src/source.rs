@@ -7,12 +7,7 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::pins::{Origin, PINS, Package, SourcePin, requirement};
-use crate::{cache, gguf_py, require, run, sha256};
-
-/// The variable that replaces the pinned ggml with a `FOLDER` or a `GIT_URL#REVISION`.
-pub const GGML_OVERRIDE: &str = "GGUFCHECK_GGML";
-/// How the name of a source starts if it is not the pin.
-pub const LOCAL_PREFIX: &str = "unpinned ";
+use crate::{GGML_OVERRIDE, LOCAL_PREFIX, cache, gguf_py, require, run, sha256};
 
 #[derive(Default)]
 pub struct Source {
