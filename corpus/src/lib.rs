@@ -6,6 +6,7 @@
 mod containers;
 pub mod graphs;
 mod models;
+pub mod products;
 mod random;
 mod raw;
 pub mod rounding;
@@ -125,6 +126,7 @@ pub fn cases() -> Vec<Case> {
     cases.extend(models::cases());
     cases.extend(weights::cases());
     cases.extend(graphs::cases());
+    cases.extend(products::cases());
     cases
 }
 

@@ -57,6 +57,14 @@ pub fn graph_adapter() -> Result<Built> {
     Ok(Built { command: vec![program.into()], source })
 }
 
+/// Builds `workers/ggml_backend.cpp` as the worker that gives the exact products of ggml's dequantized weights.
+pub fn exact_product() -> Result<Built> {
+    let code = concat!("#define EXACT_PRODUCT\n", include_str!("../workers/ggml_backend.cpp"));
+    let (program, source) =
+        Target { name: "ggml-product", code, ggml_files: &[], flags: EXACT, link_flags: &[] }.build()?;
+    Ok(Built { command: vec![program.into()], source })
+}
+
 /// Builds `adapters/ggml_probe.cpp` as a shared library.
 pub fn probe(flags: &[&str]) -> Result<PathBuf> {
     let code = include_str!("../adapters/ggml_probe.cpp");

@@ -26,6 +26,7 @@ impl Context<'_> {
                 (Op::Add, &[a, b]) => self.combine(a, b, |x, y| x + y)?,
                 (Op::Sub, &[a, b]) => self.combine(a, b, |x, y| x - y)?,
                 (Op::Mul, &[a, b]) => self.combine(a, b, |x, y| x * y)?,
+                (Op::MulMat, &[weights, inputs]) => self.multiply(weights, inputs, node)?,
                 (Op::GetRows, &[table, indices]) => self.pick_rows(table, indices)?,
                 _ => continue, // A parameter or a view.
             };
@@ -49,6 +50,18 @@ impl Context<'_> {
             encode(operation(value(a, index)?, value(b, in_tile)?), &mut result);
         }
         Ok(result)
+    }
+
+    fn multiply(&self, weights: TensorId, inputs: TensorId, result: TensorId) -> Result<Vec<u8>> {
+        let ([columns, rows, w2, w3], [_, batch, n2, n3]) = (self[weights].layout.ne(), self[inputs].layout.ne());
+        let (weights, inputs) = (self.to_f32(weights)?, self.to_f32(inputs)?);
+        let sum = |[row, position, i2, i3]: [usize; 4]| {
+            let matrix = i3 / (n3 / w3) * w2 + i2 / (n2 / w2);
+            let row = &weights[(matrix * rows + row) * columns..][..columns];
+            let input = &inputs[((i3 * n2 + i2) * batch + position) * columns..][..columns];
+            row.iter().zip(input).fold(0.0, |sum, (&weight, &x)| sum + f64::from(weight) * f64::from(x)) as f32
+        };
+        Ok(self[result].layout.indices().map(sum).flat_map(f32::to_le_bytes).collect())
     }
 
     fn pick_rows(&self, table: TensorId, indices: TensorId) -> Result<Vec<u8>> {

@@ -48,6 +48,10 @@ pub enum Error {
     Broadcast(Op, [usize; DIMS], [usize; DIMS]),
     #[error("{0} takes F32, F16 or BF16 and then the same type or F32, not {1} and {2}")]
     OperandTypes(Op, TensorType, TensorType),
+    #[error(
+        "MUL_MAT needs weights of floats, and F32 inputs with rows as long and whole multiples of their matrices, not {0} and {1}"
+    )]
+    Product(Box<Layout>, Box<Layout>),
     #[error("GET_ROWS cannot read {0}")]
     TableType(TensorType),
     #[error("GET_ROWS needs I32 indices of shape [any, {n2}, {n3}, 1], not {indices}")]

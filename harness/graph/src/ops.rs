@@ -65,6 +65,21 @@ impl Context<'_> {
         self.binary(Op::Mul, a, b)
     }
 
+    /// Each row of `inputs` times each row of `weights`, as F32 of shape `[weights' rows, inputs' rows, ..]`.
+    ///
+    /// Neighbouring matrices of `inputs` share one of `weights`. Each sum is taken in f64 over the dequantized weights
+    /// and rounded once. ggml also quantizes the inputs, so the two agree only where nothing rounds.
+    pub fn mul_mat(&mut self, weights: TensorId, inputs: TensorId) -> Result<TensorId> {
+        let (first, second) = (self[weights].layout, self[inputs].layout);
+        let ([columns, rows, w2, w3], [length, batch, n2, n3]) = (first.ne(), second.ne());
+        let shapes_fit = columns == length && n2.is_multiple_of(w2) && n3.is_multiple_of(w3);
+        if !shapes_fit || !first.ty().decodes_to_f32() || second.ty() != TensorType::F32 {
+            return Err(Error::Product(first.into(), second.into()));
+        }
+        self.check_rows(Op::MulMat, weights)?;
+        self.allocate(Op::MulMat, &[weights, inputs], Layout::packed(TensorType::F32, &[rows, batch, n2, n3])?)
+    }
+
     /// The rows of `table` that `indices` name, as F32; those of an I32 table stay I32.
     ///
     /// Each row of `indices` picks from one matrix of `table`.

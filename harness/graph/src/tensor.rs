@@ -18,6 +18,7 @@ pub enum Op {
     Add,
     Sub,
     Mul,
+    MulMat,
     GetRows,
     View,
     Reshape,

@@ -12,8 +12,8 @@ use ggufcheck_corpus::graphs::STEPS_KEY;
 use ggufcheck_graph::{Context, Graph, TensorId};
 use itertools::Itertools;
 
-use super::{Abilities, Opened, Reply, Subject};
-use crate::dump::{Contents, Dump, Entry, TensorDump, values_of};
+use super::{Abilities, Offer, Opened, Reply, Rows, Subject, Values};
+use crate::dump::{Contents, Dump, Entry, Precision, TensorDump, values_of};
 
 const BUDGET: usize = 16 << 20;
 
@@ -26,7 +26,17 @@ impl Subject for OurGraph {
     }
 
     fn abilities(&self) -> Result<Abilities> {
-        Ok(Abilities { graph: true, ..Abilities::default() })
+        Ok(Abilities { graph: true, matmul: Offer::Any, ..Abilities::default() })
+    }
+
+    fn matmul(&self, rows: Rows, inputs: &[f32]) -> Result<Reply<Values>> {
+        let mut context = Context::new(BUDGET);
+        let weights = context.new_tensor(rows.ty, &[rows.columns, rows.count()])?;
+        context.write(weights, rows.bytes)?;
+        let inputs = context.new_f32(&[rows.columns, inputs.len() / rows.columns], inputs)?;
+        let product = context.mul_mat(weights, inputs)?;
+        context.compute(&context.build_forward(&[product]))?;
+        Ok(Reply::of(Values { data: values_of(context.to_f32(product)?).into(), precision: Precision::Native }))
     }
 
     fn graph(&self, file: &Path) -> Result<Reply<Opened>> {

@@ -2,6 +2,7 @@
 
 mod dequantize;
 mod graph;
+mod matmul;
 mod quantize;
 mod read;
 
@@ -91,7 +92,7 @@ pub fn ways(task: Task) -> &'static [&'static dyn Examiner] {
         Task::Dequantize => &[&Dequantize, &Read],
         Task::Graph => &[&graph::Graph],
         Task::Quantize => &[&quantize::Quantize],
-        Task::Matmul => unreachable!("the corpus has no such case"),
+        Task::Matmul => &[&matmul::Matmul],
     }
 }
 
