@@ -83,8 +83,8 @@ static bool start(int argc, char **argv) {
         return false;
     }
     const auto find = [&](const char *name) { return ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device), name); };
-    // There is a worker for each core. Two threads still share the rows out.
-    if (auto set = reinterpret_cast<ggml_backend_set_n_threads_t>(find("ggml_backend_set_n_threads"))) set(backend, 2);
+    // There is a worker for each core.
+    if (auto set = reinterpret_cast<ggml_backend_set_n_threads_t>(find("ggml_backend_set_n_threads"))) set(backend, 1);
     if (argc < 3) return true;
     const auto extra = reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(find("ggml_backend_dev_get_extra_bufts"));
     for (auto *kind = extra ? extra(device) : nullptr; kind && *kind; ++kind) {

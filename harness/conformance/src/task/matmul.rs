@@ -9,7 +9,9 @@ use itertools::Itertools;
 
 use super::Examiner;
 use crate::compare::{Arithmetic, Grading, Mismatch, Origin, compare_values};
-use crate::dump::{Bytes, Precision, TensorDump};
+#[cfg(feature = "full")]
+use crate::dump::TensorDump;
+use crate::dump::{Bytes, Precision};
 use crate::judge::Judge;
 use crate::subject::{Abilities, Offer, Rows, Subject, ask};
 use crate::{Cause, Failure, Finding, Grade, Outcome, Status, TensorType};
