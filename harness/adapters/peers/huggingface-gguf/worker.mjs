@@ -1,8 +1,7 @@
 // The parser of @huggingface/gguf. It has no dequantizer.
 
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { GGMLQuantizationType, GGUFValueType, gguf } from "@huggingface/gguf";
+import { serve } from "../common/worker.mjs";
 
 const typeName = (id) => GGUFValueType[id].replace("UINT", "u").replace("INT", "i").replace("FLOAT", "f");
 
@@ -10,7 +9,7 @@ function encode(type, value) {
   const bits = (floats) => `0x${Buffer.from(floats.buffer).reverse().toString("hex")}`;
   if (type === GGUFValueType.FLOAT32) return bits(Float32Array.of(value));
   if (type === GGUFValueType.FLOAT64) return bits(Float64Array.of(value));
-  return typeof value === "bigint" ? String(value) : value;
+  return value;
 }
 
 function entry([key, { type, subType, value }]) {
@@ -39,7 +38,4 @@ function dump({ typedMetadata: { version, tensor_count, kv_count, ...keys }, ten
   };
 }
 
-const [file, folder] = process.argv.slice(2);
-const rejected = (error) => ({ verdict: "rejected", reason: error.message });
-const result = await gguf(file, { allowLocalFile: true, typedMetadata: true }).then(dump, rejected);
-writeFileSync(join(folder, "dump.json"), JSON.stringify(result));
+await serve((file) => gguf(file, { allowLocalFile: true, typedMetadata: true }), dump);

@@ -1,9 +1,7 @@
 """MLX's `mx.load` and `mx.dequantize`, on the CPU."""
 
-import json
 import mmap
 import struct
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 import gguf
 import mlx.core as mx
 import numpy as np
+from common.worker import serve
 
 # The types that MLX keeps quantized, and their bits.
 KEPT = {"Q4_0": 4, "Q4_1": 4, "Q8_0": 8}
@@ -97,5 +96,4 @@ def read(file: str, folder: Path) -> dict[str, Any]:
 
 if __name__ == "__main__":
     mx.set_default_device(mx.cpu)
-    file, folder = sys.argv[1], Path(sys.argv[2])
-    (folder / "dump.json").write_text(json.dumps(read(file, folder)))
+    serve("read", read=lambda file, folder: read(str(file), folder))

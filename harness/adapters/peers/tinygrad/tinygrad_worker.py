@@ -1,8 +1,6 @@
 """tinygrad's GGUF loader, on the CPU. Its metadata has no types, and so is not reported."""
 
-import json
 import os
-import sys
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -10,6 +8,7 @@ from unittest.mock import patch
 os.environ["DEV"] = "CPU"
 
 import numpy as np
+from common.worker import serve
 from gguf import GGMLQuantizationType
 from tinygrad import Tensor, dtypes
 from tinygrad.llm import gguf
@@ -39,5 +38,4 @@ def read(file: Path, folder: Path) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    file, folder = map(Path, sys.argv[1:])
-    (folder / "dump.json").write_text(json.dumps(read(file, folder)))
+    serve("read", read=read)
