@@ -121,7 +121,7 @@ impl Peer {
             Ok(cmd!(shell, "{python} -m pip --python {folder} install --quiet --no-compile -r {requirements}").run()?)
         })?;
         let mut search_path = OsString::from("PYTHONPATH=");
-        search_path.push(crate::root().join(FOLDER));
+        search_path.push(self.path("../common"));
         let script = self.path(&format!("{}_{kind}.py", self.folder));
         Ok(vec!["env".into(), search_path, venv.join("bin/python").into(), script.into()])
     }

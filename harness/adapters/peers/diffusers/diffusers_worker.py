@@ -1,9 +1,9 @@
 """diffusers's `dequantize_gguf_tensor`, on the CPU. Its reader is gguf-py."""
 
 import torch
-from common.worker import Array, serve
 from diffusers.quantizers.gguf.utils import SUPPORTED_GGUF_QUANT_TYPES, GGUFParameter, dequantize_gguf_tensor
 from gguf import GGMLQuantizationType as Type
+from protocol import Array, serve
 
 
 def dequantize(qtype: str, _columns: int, blocks: Array) -> Array:

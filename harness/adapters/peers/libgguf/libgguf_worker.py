@@ -1,8 +1,8 @@
 """libgguf's native `dequantize_rows` and `quantize_rows`."""
 
 import libgguf
-from common.worker import Array, serve
 from libgguf import GGMLQuantizationType as Type
+from protocol import Array, serve
 
 
 def dequantize(qtype: str, columns: int, blocks: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import gguf
 import mlx.core as mx
 import numpy as np
-from common.worker import serve
+from protocol import serve
 
 # The types that MLX keeps quantized, and their bits.
 KEPT = {"Q4_0": 4, "Q4_1": 4, "Q8_0": 8}

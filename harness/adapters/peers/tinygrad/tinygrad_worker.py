@@ -8,8 +8,8 @@ from unittest.mock import patch
 os.environ["DEV"] = "CPU"
 
 import numpy as np
-from common.worker import serve
 from gguf import GGMLQuantizationType
+from protocol import serve
 from tinygrad import Tensor, dtypes
 from tinygrad.llm import gguf
 

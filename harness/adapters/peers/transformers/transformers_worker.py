@@ -1,7 +1,7 @@
 """transformers's own dequantizers in torch, into f32 on the CPU. Types go by id, as they would from a file."""
 
 import torch
-from common.worker import Array, serve
+from protocol import Array, serve
 from transformers.integrations.gguf import dequant
 
 
