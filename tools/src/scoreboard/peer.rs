@@ -115,7 +115,7 @@ impl Peer {
         let (shell, requirements) = (Shell::new()?, self.path("requirements.txt"));
         let (found, version) = gguf_py::python(&shell)?;
         let key = format!("{version} {base:?} {}", self.read("requirements.txt")?);
-        let (shared, python) = (base.as_ref().map(|_| "--system-site-packages"), base.unwrap_or(found.into()));
+        let (shared, python) = (base.as_ref().map(|_| "--system-site-packages"), base.unwrap_or(found));
         let venv = cache::entry(self.folder, &key, |folder| {
             cmd!(shell, "{python} -m venv --without-pip {shared...} {folder}").run()?;
             Ok(cmd!(shell, "{python} -m pip --python {folder} install --quiet --no-compile -r {requirements}").run()?)
