@@ -59,6 +59,8 @@ pub(crate) fn cases() -> Vec<Case> {
                 task: Task::Dequantize,
                 ty: Some(ty),
                 opening,
+                // ggml makes Q8_K only from activations, and no converter writes it.
+                realistic: ty != TensorType::Q8_K,
                 ..Case::new(format!("{folder}/{}", slug(ty)), why, source)
             }
         };

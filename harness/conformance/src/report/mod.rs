@@ -122,6 +122,7 @@ impl Report {
         };
         let gaps = Some(self.not_covered()).filter(|gaps| !gaps.is_empty());
         let gaps = gaps.map(|gaps| format!("; not covered: {}", gaps.join("; "))).unwrap_or_default();
+        let total = if self.outcomes.is_empty() { "no trials".into() } else { total.to_string() };
         format!("{}: {total}; {values}{gaps}", self.ruling.summary)
     }
 

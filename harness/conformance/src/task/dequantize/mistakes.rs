@@ -19,7 +19,8 @@ pub fn mistakes(ty: TensorType, field: &Field) -> Vec<Named> {
     let mut all = if field.kind.float().is_some() { of_floats(field.bits()) } else { of_integers(ty, field) };
     let without =
         |lost| of_bits(format!("read without its low {}", counted(lost, "bit")), move |bits| bits >> lost << lost);
-    all.extend((1..field.bits()).map(without));
+    // A float that lost its exponent too is zero, as any blank output would be.
+    all.extend((1..field.kind.float().map_or(field.bits(), |float| float.mantissa_bits + 1)).map(without));
     // With one value a block, another place is another block.
     if ty.block_len() == 1 {
         return all;
