@@ -25,33 +25,31 @@ pub fn odd_part(number: f64) -> u64 {
 }
 
 struct Forms {
-    /// The sums of some of the products that the formula multiplies out to.
-    sums: Vec<f64>,
-    /// Those, and the products of only some factors.
+    /// The products that the formula multiplies out to.
+    products: Vec<f64>,
+    /// The sums of any of those, and the products of only some factors.
     all: Vec<f64>,
 }
 
 fn forms(formula: &Expr, term: &impl Fn(&Term) -> f64) -> Forms {
-    let crossed = |left: &[f64], right: &[f64], join: fn(f64, f64) -> f64| -> Vec<f64> {
-        left.iter().flat_map(|&a| right.iter().map(move |&b| join(a, b))).collect()
+    let crossed = |left: &[f64], right: &[f64]| -> Vec<f64> {
+        left.iter().flat_map(|&a| right.iter().map(move |&b| a * b)).collect()
     };
-    match formula {
-        Expr::Leaf(leaf) => Forms { sums: vec![term(leaf)], all: vec![term(leaf)] },
+    let (products, mut all) = match formula {
+        Expr::Leaf(leaf) => (vec![term(leaf)], Vec::new()),
         Expr::Add(left, right) | Expr::Sub(left, right) => {
-            let (left, mut right) = (forms(left, term), forms(right, term));
-            if let Expr::Sub(..) = formula {
-                right.sums.iter_mut().for_each(|sum| *sum = -*sum);
-            }
-            let both = crossed(&left.sums, &right.sums, |a, b| a + b);
-            Forms { all: [&left.all[..], &right.all, &both].concat(), sums: [left.sums, right.sums, both].concat() }
+            let (left, right, sign) =
+                (forms(left, term), forms(right, term), if let Expr::Sub(..) = formula { -1.0 } else { 1.0 });
+            ([left.products, crossed(&right.products, &[sign])].concat(), [left.all, right.all].concat())
         }
         Expr::Mul(left, right) => {
             let (left, right) = (forms(left, term), forms(right, term));
-            let products = crossed(&left.all, &right.all, |a, b| a * b);
-            Forms {
-                sums: crossed(&left.sums, &right.sums, |a, b| a * b),
-                all: [left.all, right.all, products].concat(),
-            }
+            (crossed(&left.products, &right.products), [crossed(&left.all, &right.all), left.all, right.all].concat())
         }
-    }
+    };
+    let sum = |chosen: usize| {
+        products.iter().enumerate().filter(|(at, _)| chosen >> at & 1 == 1).map(|(_, it)| it).sum::<f64>()
+    };
+    all.extend((1..1 << products.len()).map(sum));
+    Forms { products, all }
 }

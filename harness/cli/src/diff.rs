@@ -151,6 +151,9 @@ fn write_report(out: &mut dyn Write, &Report { diff, detail }: &Report) -> io::R
     if let Errors { differing: 1.., rms, relative, largest, .. } = diff.overall {
         let (rms, relative, largest) = (decimal(rms), significant(relative), decimal(largest));
         write!(out, " Overall error: RMS {rms}, relative {relative}, largest {largest}.")?;
+        if diff.overall.non_finite > 0 {
+            write!(out, " That leaves out {} NaN or infinite.", plural(diff.overall.non_finite, "value"))?;
+        }
         diff.overall
             .weighted
             .iter()

@@ -166,6 +166,9 @@ impl From<Sums> for Errors {
         let Sums { n_values, differing, non_finite, finite, error_squares, a_squares, weighted, largest } = sums;
         let root = |[squares, divisor]: [f64; 2]| if squares == 0.0 { 0.0 } else { (squares / divisor).sqrt() };
         let (rms, relative) = (root([error_squares, finite as f64]), root([error_squares, a_squares]));
+        // With no finite pair left, 0 would claim that there is no error.
+        let [rms, relative, largest] =
+            if finite == 0 && non_finite > 0 { [f64::NAN; 3] } else { [rms, relative, largest] };
         Self { n_values, differing, non_finite, rms, relative, weighted: weighted.map(root), largest }
     }
 }

@@ -98,7 +98,10 @@ impl<'a> Placed<'a> {
         let edges = [Edge::new(first, self.run.start, true, context), Edge::new(last, self.run.end, false, context)];
         let ragged = || edges.iter().filter(|edge| edge.is_ragged());
 
-        Some(if let Some(source) = quantized {
+        // A pruning tool may clear whole rows of blocks, and heeds no pages.
+        let is_rows = self.sources.len() == 1 && edges.iter().all(Edge::is_between_rows) && !starts_at(PAGE as u64);
+
+        Some(if let Some(source) = quantized.filter(|_| !is_rows) {
             format!("ggml's {} quantizer never writes zero bytes", source.ty)
         } else if let Some(norm) = norm.filter(|_| weights.clone().count() > 1) {
             format!("they include the norm \"{}\"", Text::new(norm.tensor.name()))
@@ -143,6 +146,11 @@ impl<'a> Edge<'a> {
         let row =
             columns.map_or(stored, |columns| (columns as f64 * stored as f64 / source.tensor.row_len() as f64) as u64);
         Self { source, offset, is_start, row: row.max(1) }
+    }
+
+    fn is_between_rows(&self) -> bool {
+        let column = (self.offset - extent(self.source).start) % self.row;
+        column.min(self.row - column) <= 2
     }
 
     /// Whether it is inside a row of dense data. Padding, pruning and masks leave zeros in the rows beside it too.

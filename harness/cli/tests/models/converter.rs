@@ -85,7 +85,21 @@ type Change = fn(&mut Llama) -> &mut Llama;
 
 #[test]
 fn each_mistake_is_one_finding_that_names_its_place() {
-    let mistakes: [(Change, &str, &str); 27] = [
+    let mistakes: [(Change, &str, &str); 30] = [
+        (|m| m.key("llama.attention.layer_norm_rms_epsilon", Value::F32(-1.0)), "warning key-value", "rms_epsilon"),
+        (
+            |m| m.key("llama.rope.dimension_count", Value::U32(2)).tensor("rope_freqs.weight", &[2]),
+            "warning tensor-shape",
+            "rope_freqs",
+        ),
+        (
+            |m| {
+                m.tensors.get_mut("blk.1.ffn_up.weight").unwrap().0 = TensorType::I8;
+                m
+            },
+            "warning tensor-type",
+            "blk.1.ffn_up.weight",
+        ),
         (|m| m.without("context_length"), "error missing-key", "llama.context_length"),
         (|m| m.without("epsilon"), "warning missing-key", "llama.attention.layer_norm_rms_epsilon"),
         (|m| m.without("ggml.model"), "error missing-key", "tokenizer.ggml.model"),

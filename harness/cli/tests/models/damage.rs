@@ -107,7 +107,9 @@ fn zero_bytes_are_a_hole_in_a_type_whose_quantizer_writes_none() {
         (TensorType::Q8_0, "", "warning zero-run"),
     ] {
         let rows = [1, 0, 1].map(|byte| vec![byte; 256 * ty.block_bytes()]).concat();
-        let mut writer = model(ty, &[32 * 256, 3], &rows);
+        let pruned = model(ty, &[32 * 256, 3], &rows);
+        assert_eq!(Folder::new().model("m", &pruned).findings("m"), ["warning zero-run"]);
+        let mut writer = model(ty, &[32 * 384, 2], &rows);
         assert_eq!(Folder::new().model("m", writer.key(format!("{imatrix}k"), "".into())).findings("m"), [finding]);
     }
 }

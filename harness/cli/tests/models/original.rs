@@ -150,3 +150,10 @@ fn diff_expects_the_error_of_ggml_where_rounding_does_not_predict_it() {
     }
     folder.run("diff a b --html page.html").prints("ggml's IQ4_XS quantizer, without an imatrix, gives 0.0");
 }
+
+#[test]
+fn weights_that_moved_a_little_everywhere_are_a_warning() {
+    let moved: Vec<_> = noise(0, LEN).iter().zip(noise(5, LEN)).map(|(value, change)| value + 0.09 * change).collect();
+    let report = check(TensorType::Q4_0, &[blocks(TensorType::Q4_0, &moved, None)], "");
+    assert_has(&report["problems"][0], json!({"kind": "odd-tensor", "severity": "warning"}));
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use gguf_exact::{Field, Kind, TensorType, dequantize_rows_to_vec};
+use gguf_exact::{Field, FloatClass, Kind, TensorType, dequantize_rows_to_vec};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -14,6 +14,8 @@ use super::Grade;
 const WORST_LUCK: f64 = 3.0;
 /// An error this small is below the last place of the smallest f16 scales.
 const NEGLIGIBLE: f64 = 1.0 / (1 << 22) as f64;
+/// From this share of a block's energy, an error leaves little of the block.
+const MOSTLY_LOST: f64 = 2.0 / 3.0;
 /// A column that has no importance counts for this share of the mean one, so that it cannot hold just anything.
 const LEAST_IMPORTANCE: f64 = 1.0 / 64.0;
 
@@ -66,10 +68,13 @@ impl OtherBlocks {
             };
             let error = |decoded: &[f32]| sum(&|at| f64::from(decoded[at]) - f64::from(values[at]));
             let (energy, own, reference) = (sum(&|at| values[at].into()), error(&theirs), ours.as_deref().map(error));
-            let largest = values[index * len..][..len].iter().fold(0f32, |largest, value| value.abs().max(largest));
-            let is_near = own <= allowed(ty, [energy, sum(&|_| largest.into())], reference) + sum(&|_| NEGLIGIBLE);
             let twin = right.as_ref().map(|right| &right[index * size..][..size]);
-            if let Some(reference) = reference.filter(|_| energy > 0.0 && own.is_finite()) {
+            let largest = values[index * len..][..len].iter().fold(0f32, |largest, value| value.abs().max(largest));
+            let is_near = own
+                <= allowed(ty, [energy, sum(&|_| largest.into())], reference)
+                    + energy * coarseness(ty, twin).powi(2)
+                    + sum(&|_| NEGLIGIBLE);
+            if let Some(reference) = reference.filter(|&error| error < MOSTLY_LOST * energy && own.is_finite()) {
                 found.errors = [found.errors[0] + own / energy, found.errors[1] + reference / energy];
             }
             if twin.map_or(is_near, |twin| twin == block) {
@@ -131,8 +136,19 @@ fn allowed(ty: TensorType, [energy, peak]: [f64; 2], reference: Option<f64>) -> 
     let half_steps = if levels >= 8.0 { peak / (levels - 2.0).powi(2) } else { 0.0 };
     // With few bits, either could allow a block of zeros, whose error is the energy. That is no fault only where the
     // reference loses most of the block too.
-    let short_of_zeros = if usual < energy * 2.0 / 3.0 { usual.midpoint(energy) } else { f64::INFINITY };
+    let short_of_zeros = if usual < MOSTLY_LOST * energy { usual.midpoint(energy) } else { f64::INFINITY };
     (WORST_LUCK * usual).max(half_steps).min(short_of_zeros)
+}
+
+/// One step of the reference's scale as a share of it, if it is subnormal. Such a scale may round either way.
+fn coarseness(ty: TensorType, block: Option<&[u8]>) -> f64 {
+    let of_field = |field: &Field| {
+        let (Kind::Scale(float), 1) = (field.kind, field.count) else { return None };
+        let bits = field.get(block?, 0);
+        (float.class(bits) == FloatClass::Subnormal && float.mantissa_bits > 0)
+            .then(|| (float.value)(1) / (float.value)(bits).abs())
+    };
+    ty.fields().iter().find_map(of_field).unwrap_or(0.0)
 }
 
 fn difference(field: &Field, right: &[u8], actual: &[u8]) -> Option<String> {

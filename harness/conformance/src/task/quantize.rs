@@ -11,7 +11,7 @@ use crate::compare::{OtherBlocks, Weights};
 use crate::dump::{Bytes, TensorDump};
 use crate::judge::Judge;
 use crate::subject::{Abilities, Lapse, Offer, Subject, ask};
-use crate::words::listed;
+use crate::words::{counted, listed};
 use crate::{Cause, Failure, Finding, Grade, Outcome, Status, TensorType};
 
 pub struct Quantize;
@@ -115,10 +115,10 @@ impl Examiner for Quantize {
         answer.into()
     }
 
-    /// The small set has the first rows of each tensor, for one type of each family.
+    /// The small set has the first rows of each tensor, for a type that rounds and one that searches.
     #[cfg(feature = "full")]
     fn vectors(&self, judge: &mut Judge, small: bool) -> Result<Vec<super::Vector>> {
-        let is_sample = [TensorType::Q4_0, TensorType::Q8_0, TensorType::Q4_K].map(Some).contains(&judge.case.ty);
+        let is_sample = [TensorType::Q4_0, TensorType::Q4_K].map(Some).contains(&judge.case.ty);
         let mut vectors = Vec::new();
         for (index, tensor) in judge.expected().tensors().iter().enumerate() {
             let (request, name) = (Request::of(judge.file, tensor)?, tensor.name.0.to_string());
@@ -126,9 +126,9 @@ impl Examiner for Quantize {
                 _ if !small => usize::MAX,
                 "real" if !judge.case.weighted || request.ty.needs_importance() => 1,
                 _ if !is_sample || judge.case.weighted != name.starts_with("importance") => continue,
-                "ties" if request.ty == TensorType::Q8_0 => usize::MAX,
+                "ties" if request.ty == TensorType::Q4_0 => 15,
                 "carry" | "three-rows-of-one-block" => usize::MAX,
-                "ordinary" if request.ty == TensorType::Q4_K => 32,
+                "ordinary" if request.ty == TensorType::Q4_K => 16,
                 _ => 1,
             };
             let Some(right) = request.right(judge, index, None)? else { continue };
@@ -169,8 +169,8 @@ fn finding(failures: &[&Outcome]) -> Finding {
         None => (Cause::Unknown, "the blocks are not ggml's, or have the wrong size".into()),
         Some(0) => (Cause::Arithmetic, format!("other blocks that are about as good{ratio}{differ}")),
         Some(wrong) => {
-            let cause = if (1..ty.fields().len()).contains(&fields.len()) { Cause::Field } else { Cause::Unknown };
-            (cause, format!("{wrong} of the blocks are far worse than ggml's, or not finite{differ}"))
+            let cause = if fields.len() == 1 && ty.fields().len() > 1 { Cause::Field } else { Cause::Unknown };
+            (cause, format!("far worse than ggml or not finite in {}{differ}", counted(wrong, "block")))
         }
     };
     Finding { fields, ..Finding::new(failures, cause, format!("{ty} quantizer: {how}")) }

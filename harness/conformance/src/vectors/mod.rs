@@ -125,7 +125,8 @@ impl Folder<'_> {
         let Some(reading) = oracle.expected().readings.first().filter(|_| case.tier != Tier::MustReject) else {
             return Ok(Some((entry, lines)));
         };
-        let mut tensors = Vec::new();
+        // A folder for each case would take more room than its files.
+        let (mut tensors, joint) = (Vec::new(), if self.small { '.' } else { '/' });
         for (index, Vector { name, tensor, parts }) in vectors.into_iter().enumerate() {
             let mut json =
                 json!({ "name": tensor.name, "type": tensor.ty, "ne": tensor.ne, "n_bytes": tensor.n_bytes });
@@ -137,7 +138,7 @@ impl Folder<'_> {
             for (part, contents) in parts {
                 // The index keeps apart names that differ only in case.
                 let path = contents
-                    .map(|contents| self.add(&format!("{}/{index}-{name}.{part}", case.name), contents))
+                    .map(|contents| self.add(&format!("{}{joint}{index}-{name}.{part}", case.name), contents))
                     .transpose()?;
                 path.iter().for_each(|path| json[part] = json!(path));
                 paths.push(path.unwrap_or("-".into()));

@@ -247,6 +247,9 @@ fn what_no_experiment_explains_is_unknown_with_its_evidence() {
         let finding = run(&[TensorType::MXFP4], &["single/", "values/", "exact/"], decode).findings()[0].clone();
         (finding.cause, finding.title)
     };
+    assert_eq!(found(|_| 0.0).0, Cause::Unknown);
+    let zeros = run(&[TensorType::Q8_0], &["single/", "values/"], |_, _| vec![0.0; 32]);
+    assert_eq!(zeros.findings()[0].cause, Cause::Unknown);
     assert_eq!(found(|_| 42.0), (Cause::Unknown, "MXFP4: wrong values; all of them are 42".into()));
     assert_eq!(
         found(|value| value * 3.0),

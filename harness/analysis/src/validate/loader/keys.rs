@@ -18,6 +18,7 @@ pub fn check(loader: &mut Loader) {
     }
     check_choice(loader, "%s.rope.scaling.type", "rope-scaling");
     check_needed(loader);
+    check_epsilons(loader);
     check_heads(loader);
     check_experts(loader);
 }
@@ -61,10 +62,21 @@ pub fn check_choice(loader: &mut Loader, key: &str, kind: &str) {
     }
 }
 
+const EPSILONS: [&str; 3] =
+    ["%s.attention.layer_norm_rms_epsilon", "%s.attention.layer_norm_epsilon", "%s.attention.group_norm_epsilon"];
+
+fn check_epsilons(loader: &mut Loader) {
+    for key in EPSILONS {
+        if let Some(Value::F32(epsilon)) = loader.get(key)
+            && (epsilon < 0.0 || epsilon.is_nan())
+        {
+            loader.in_key(false, "key-value", key, format!("it is {epsilon}, on which ggml's norms abort"));
+        }
+    }
+}
+
 /// Keys that a model needs if it has some tensor.
 fn check_needed(loader: &mut Loader) {
-    const EPSILONS: [&str; 3] =
-        ["%s.attention.layer_norm_rms_epsilon", "%s.attention.layer_norm_epsilon", "%s.attention.group_norm_epsilon"];
     let needs: [(&[&str], &[&str]); 4] = [
         (&["attn_norm.weight", "attn_output_norm.weight"], &EPSILONS),
         (&["attn_q.weight", "attn_qkv.weight"], &["%s.attention.head_count"]),
@@ -102,6 +114,13 @@ fn check_heads(loader: &mut Loader) {
     {
         let what = format!("it is {rotated}, but \"{}\" makes a head {width} wide", loader.name(HEADS));
         loader.in_key(loader.is("whole-rope"), "key-value", ROTATED, what);
+    }
+    if let Some((rotated, factors)) = loader.number(ROTATED).zip(loader.tensor("rope_freqs.weight"))
+        && loader.is("whole-rope")
+        && factors.n_values() != rotated / 2
+    {
+        let what = format!("it has {} values, not half of \"{}\"", factors.n_values(), loader.name(ROTATED));
+        loader.in_tensor(false, "tensor-shape", factors.name(), what);
     }
 }
 

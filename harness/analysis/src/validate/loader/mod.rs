@@ -11,7 +11,7 @@ mod widths;
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use gguf_exact::{Model, Tensor, Value};
+use gguf_exact::{Model, Tensor, TensorType, Value};
 use itertools::Itertools;
 
 use super::Kind;
@@ -34,6 +34,7 @@ pub fn check(model: &Model, kind: Kind) -> Vec<Problem> {
             tokenizer::check(&mut loader);
             widths::check(&mut loader);
             layers::check(&mut loader);
+            check_types(&mut loader);
         }
         Kind::Other if has_tokenizer && loader.words.is_none() && has_llama_cpp_names(model) => {
             let found =
@@ -50,6 +51,20 @@ pub fn check(model: &Model, kind: Kind) -> Vec<Problem> {
         kind == Kind::Model && loader.tensor("token_embd.weight").is_none() && 2 * layers <= loader.trunk();
     let severity = |problem: &Problem| if has_tokenizer && !is_excerpt { problem.severity } else { Severity::Warning };
     loader.problems.into_iter().map(|problem| Problem { severity: severity(&problem), ..problem }).collect()
+}
+
+/// ggml multiplies by no integers and no F64. I32 is left alone, since tables of experts have it.
+fn check_types(loader: &mut Loader) {
+    for tensor in loader.model.tensors().filter(|tensor| tensor.name().ends_with(b".weight")) {
+        if let Some(ty) = tensor.ty().ok().filter(|&ty| !ty.decodes_to_f32() && ty != TensorType::I32) {
+            loader.in_tensor(
+                false,
+                "tensor-type",
+                tensor.name(),
+                format!("it is {ty}, which ggml does not compute with"),
+            );
+        }
+    }
 }
 
 /// The layer of a name such as `blk.3.ffn_up.weight`, and the rest of that name.

@@ -125,7 +125,7 @@ fn excess(ty: TensorType, [original, by_ggml, found]: [&[f32]; 3], typical: f64,
         let ([size, usual], [_, error]) = (squares(original, by_ggml), squares(original, found));
         let excess = (error / usual.max(typical * size).max(floor * group as f64)).sqrt();
         // An imatrix may clip a group's values, or zero a group that is never used, but it makes none up.
-        let is_absurd = excess > FAR && (error / size).sqrt() > most_relative && found.iter().any(|&x| x != 0.0);
+        let is_absurd = excess > FAR && (error / size).sqrt() > most_relative && !is_rounded(original, found);
         if excess.is_nan() { (f64::INFINITY, true) } else { (excess, is_absurd) }
     };
     let (mut worst, mut n_worse, mut is_absurd) = (0f64, 0, false);
@@ -133,6 +133,13 @@ fn excess(ty: TensorType, [original, by_ggml, found]: [&[f32]; 3], typical: f64,
         (worst, n_worse, is_absurd) = (worst.max(excess), n_worse + usize::from(excess > WORSE), is_absurd | absurd);
     }
     Excess { worst, is_worse: 2 * n_worse * group > original.len(), is_absurd }
+}
+
+/// Whether the values are zeros, or the original's rounded to a coarse step, as by a scale that several blocks share.
+fn is_rounded(original: &[f32], found: &[f32]) -> bool {
+    let step = found.iter().map(|x| x.abs()).filter(|&x| x != 0.0).fold(f32::INFINITY, f32::min);
+    let is_finite = found.iter().all(|x| x.is_finite());
+    is_finite && original.iter().zip(found).all(|(original, found)| (original - found).abs() <= 0.501 * step)
 }
 
 /// The sums of the squares of `original`, and of its differences from `other`.

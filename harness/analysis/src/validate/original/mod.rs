@@ -23,6 +23,8 @@ use crate::{Error, Imatrix, Problem, Result, Severity, Text, View, Weights, plur
 
 /// How many times ggml's error a whole tensor may have.
 const TENSOR_LIMIT: f64 = 2.0;
+/// How many times are odd, since other right quantizers stay below that.
+const ODD_TENSOR: f64 = 1.4;
 /// So few blocks that are not ggml's are no sign of another build of it.
 const HANDFUL: u64 = 8;
 
@@ -240,7 +242,12 @@ fn judge(quant: &Source, figures: Figures, found: &Comparison, precision: f64) -
     }
     let doubt = "; an imatrix can do that, and giving it would tell";
     let error = name_blocks(Severity::Error, "bad-block", quant, outliers, "");
-    error.or_else(|| name_blocks(Severity::Warning, "odd-block", quant, &found.far, doubt))
+    let worse = (figures.error > ODD_TENSOR * figures.ggml_error.max(precision)).then(|| {
+        let [error, usual] = [figures.error, figures.ggml_error].map(significant);
+        let what = format!("its error is {error} where ggml's is {usual}: a poor quantizer, or other weights");
+        Problem::in_tensor(Severity::Warning, "odd-tensor", quant.tensor, what)
+    });
+    error.or_else(|| name_blocks(Severity::Warning, "odd-block", quant, &found.far, doubt)).or(worse)
 }
 
 fn name_blocks(severity: Severity, kind: &str, quant: &Source, outliers: &Outliers, meaning: &str) -> Option<Problem> {
