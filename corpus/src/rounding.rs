@@ -1,6 +1,6 @@
 //! Which values of a block come out the same in any arithmetic.
 
-use gguf_exact::{Expr, Term};
+use gguf_exact::{Expr, Kind, Term};
 
 /// bf16 has the fewest digits of the arithmetics that ports use.
 const LARGEST_ODD_PART: u64 = 255;
@@ -11,6 +11,17 @@ const RANGE: std::ops::RangeInclusive<f64> = 1.0 / 8192.0..=16384.0;
 pub fn never_rounds(formula: &Expr, term: &impl Fn(&Term) -> f64) -> bool {
     let fits = |&number: &f64| number == 0.0 || (RANGE.contains(&number.abs()) && odd_part(number) <= LARGEST_ODD_PART);
     intermediates(formula, term).iter().all(fits)
+}
+
+/// Whether a part of a formula is made of sub-scales and constants alone. Ports work that out once for a sub-block, in
+/// small integers, so it is never multiplied out.
+pub fn is_sub_scale(formula: &Expr) -> bool {
+    match formula {
+        Expr::Leaf(term) => term.field().is_none_or(|field| matches!(field.kind, Kind::SubScale)),
+        Expr::Add(left, right) | Expr::Sub(left, right) | Expr::Mul(left, right) => {
+            is_sub_scale(left) && is_sub_scale(right)
+        }
+    }
 }
 
 /// Every number that some order of evaluation can meet.
@@ -36,6 +47,7 @@ fn forms(formula: &Expr, term: &impl Fn(&Term) -> f64) -> Forms {
         left.iter().flat_map(|&a| right.iter().map(move |&b| a * b)).collect()
     };
     let (products, mut all) = match formula {
+        _ if is_sub_scale(formula) => (vec![formula.evaluate(term, &|exact| exact)], Vec::new()),
         Expr::Leaf(leaf) => (vec![term(leaf)], Vec::new()),
         Expr::Add(left, right) | Expr::Sub(left, right) => {
             let (left, right, sign) =

@@ -23,7 +23,7 @@ pub struct Run {
     pub is_filtered: bool,
     /// Why each case exists, run or not.
     pub why: BTreeMap<String, String>,
-    /// What the subject declared that cannot be tested.
+    /// What was declared or required, but has no trials.
     pub unknown: Vec<String>,
 }
 

@@ -17,7 +17,7 @@ use crate::record::Records;
 use crate::settle::{Sitting, settle};
 use crate::subject::{Abilities, Offer, check_interrupt};
 use crate::task::{self, Examiner};
-use crate::{Grade, Known, OurGraph, Ours, Policy, Report, Run, Skip, Status, Subject};
+use crate::{Failure, Grade, Known, OurGraph, Ours, Outcome, Policy, Report, Run, Skip, Status, Subject};
 
 /// Subjects, the corpus and recorded dumps to try them on, and what it takes to pass.
 pub struct Suite {
@@ -153,20 +153,26 @@ impl Suite {
         let (abilities, done) = (self.abilities()?, AtomicUsize::new(0));
         let mut sittings = self.sit(&chosen, &abilities, &|| progress(done.fetch_add(1, Relaxed) + 1, chosen.len()))?;
 
-        // Whether a type is supported shows in all its cases, chosen or not.
+        // Whether a type is supported shows in all its cases, chosen or not. A required type's first case will do.
         let unanswered = sittings.iter().map(|it| &it.outcome).filter(|it| matches!(it.status, Status::Unsupported(_)));
         let unanswered: HashSet<_> =
             unanswered.filter_map(|it| Some((it.task.max(Task::Dequantize), it.ty?))).collect();
         let names: HashSet<_> = chosen.iter().map(|case| &case.name).collect();
-        let is_witness = |case: &&Case| {
-            case.ty.is_some_and(|ty| unanswered.contains(&(case.task, ty))) && !names.contains(&case.name)
-        };
-        sittings.extend(self.sit(&self.cases.iter().filter(is_witness).collect_vec(), &abilities, &|| {})?);
+        let taken = trials.iter().filter(|(_, names)| !names.is_empty()).map(|&(case, _)| case);
+        let required =
+            taken.filter(|case| case.ty.is_some_and(|ty| self.required.contains(&ty))).unique_by(|case| case.ty);
+        let doubtful = self.cases.iter().filter(|case| case.ty.is_some_and(|ty| unanswered.contains(&(case.task, ty))));
+        let witnesses =
+            doubtful.chain(required).filter(|case| !names.contains(&case.name)).unique_by(|case| &case.name);
+        sittings.extend(self.sit(&witnesses.collect_vec(), &abilities, &|| {})?);
 
-        let of_chosen = settle(sittings, &self.required).into_iter().filter(|outcome| names.contains(&outcome.case));
+        let is_missed = |it: &Outcome| matches!(it.status, Status::Fail(Failure::Required(_)));
+        let of_chosen =
+            settle(sittings, &self.required).into_iter().filter(|it| names.contains(&it.case) || is_missed(it));
         // A file that was not read explains its tensors, so its trial stays whenever one of theirs does.
-        let (outcomes, left_out): (Vec<_>, Vec<_>) =
-            of_chosen.partition(|it| is_wanted(&it.trial) || (it.is_file() && !matches!(it.status, Status::Pass)));
+        let (outcomes, left_out): (Vec<_>, Vec<_>) = of_chosen.partition(|it| {
+            is_wanted(&it.trial) || is_missed(it) || (it.is_file() && !matches!(it.status, Status::Pass))
+        });
         let run = Run {
             subject: self.name(),
             references,
@@ -175,9 +181,19 @@ impl Suite {
                 || !trials.iter().flat_map(|(_, names)| names).all(|name| is_wanted(name)),
             left_out: left_out.into_iter().map(|outcome| outcome.trial).collect(),
             why: self.cases.iter().map(|case| (case.name.clone(), case.why.clone())).collect(),
-            unknown: abilities.into_iter().flat_map(|abilities| abilities.unknown).collect(),
+            unknown: abilities.iter().flat_map(|abilities| self.untestable(abilities)).collect(),
         };
         Ok(Report::new(run, self.policy.clone()))
+    }
+
+    /// What a subject declares that no case asks for.
+    fn untestable(&self, abilities: &Abilities) -> Vec<String> {
+        let asked: HashSet<_> =
+            self.cases.iter().map(|case| (task::of(case.task).offer(abilities, case).0, case.ty)).collect();
+        let lacking = abilities.declared().filter(|&(word, ty)| !asked.contains(&(word, Some(ty))));
+        // A type that needs importance is tried under `imatrix` alone.
+        let lacking = lacking.filter(|&(word, ty)| !(word == "quantize" && ty.needs_importance()));
+        abilities.unknown.iter().cloned().chain(lacking.map(|(word, ty)| format!("{word}={ty}"))).collect()
     }
 
     fn abilities(&self) -> Result<Vec<Abilities>> {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from gguf_exact import testing
+from gguf_exact import dequantize, quantize, testing
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -93,3 +93,59 @@ def test_grades_say_what_a_difference_costs():
         with pytest.raises(AssertionError) as raised:
             testing.check(function, "Q8_0", allow=allow)
         assert raised.value.args[0].grades == {"Q8_0": grade}
+
+
+def test_a_quantizer_is_checked():
+    assert testing.check(quantize, "Q4_0", task="quantize").grades == {"Q4_0": "exact"}
+    with pytest.raises(AssertionError) as raised:
+        testing.check(lambda values, qtype: quantize(values[:, ::-1], qtype), "Q4_0", task="quantize", allow="edge")
+    assert raised.value.args[0].grades == {"Q4_0": "wrong"}
+
+
+def test_a_product_is_checked():
+    def product(weights, qtype, inputs):
+        return inputs.astype(np.float64) @ dequantize(weights, qtype).T
+
+    assert testing.check(product, "Q8_0", task="matmul").grades == {"Q8_0": "exact"}
+    with pytest.raises(AssertionError) as raised:
+        testing.check(lambda rows, qtype, inputs: product(rows, qtype, inputs[:, ::-1]), "Q8_0", task="matmul")
+    assert raised.value.args[0].grades == {"Q8_0": "wrong"}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_single_spoiling_fails(seed):
+    random, calls = np.random.default_rng(seed), []
+    chosen = random.integers(len(testing.cases("Q8_0")))
+
+    def spoilt(blocks, qtype):
+        values = q8_0(blocks, qtype).ravel()
+        calls.append(qtype)
+        if len(calls) - 1 != chosen:
+            return values
+        if seed % 3 == 0:
+            return values[:-1]
+        if seed % 3 == 1:
+            raise NotImplementedError
+        at = random.integers(values.size)
+        values[at] = np.nextafter(values[at], np.float32(np.inf)) if np.isfinite(values[at]) else 0
+        return values
+
+    with pytest.raises(AssertionError, match="FAILED"):
+        testing.check(lambda blocks, qtype: spoilt(blocks, qtype) if qtype == "Q8_0" else unsupported(blocks, qtype))
+
+
+def exactly(weights, qtype, inputs):
+    return inputs.astype(np.float64) @ dequantize(weights, qtype).astype(np.float64).T
+
+
+def backwards_from_q8_0(weights, qtype, inputs):
+    padded = np.pad(inputs, ((0, 0), (0, -inputs.shape[1] % 32)))
+    coarse = gguf_py(gguf.quantize(padded, gguf.GGMLQuantizationType.Q8_0), "Q8_0")[:, : inputs.shape[1]]
+    values = dequantize(weights, qtype)
+    return [np.cumsum((values * row)[:, ::-1], axis=1, dtype=np.float32)[:, -1] for row in coarse]
+
+
+@pytest.mark.parametrize("product", [exactly, backwards_from_q8_0])
+def test_right_products_are_exact_for_every_type(product):
+    grades = testing.check(product, task="matmul").grades
+    assert len(grades) > 25 and set(grades.values()) == {"exact"}

@@ -44,6 +44,8 @@ fn all_that_it_declares_is_due() {
     let refuse = r#"[ "$type" = F32 ] || { echo "@error no such type"; continue; }"#;
     worker("dequantize=F32,Q8_0", refuse).work("single/").gives(1, &["It reports an error: no such type"]);
     worker("dequantize=F32", "").work("single/ --require q4_k").gives(1, &["Q4_K: required"]);
+    worker("dequantize=F32", "").work("single/f32 --require q4_k").gives(1, &["Q4_K: required"]);
+    worker("dequantize=F32 quantize=Q6_0", "").work("single/f32").gives(0, &["no trials for: quantize=Q6_0"]);
     worker("dequantize=F32", "").work("single/q4_k").gives(1, &["nothing was compared"]);
 }
 

@@ -136,7 +136,8 @@ fn allowed(ty: TensorType, [energy, peak]: [f64; 2], reference: Option<f64>) -> 
     let half_steps = if levels >= 8.0 { peak / (levels - 2.0).powi(2) } else { 0.0 };
     // With few bits, either could allow a block of zeros, whose error is the energy. That is no fault only where the
     // reference loses most of the block too.
-    let short_of_zeros = if usual < MOSTLY_LOST * energy { usual.midpoint(energy) } else { f64::INFINITY };
+    let short_of_zeros =
+        if usual < MOSTLY_LOST * energy { usual.midpoint(energy).midpoint(energy) } else { f64::INFINITY };
     (WORST_LUCK * usual).max(half_steps).min(short_of_zeros)
 }
 

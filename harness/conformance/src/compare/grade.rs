@@ -1,6 +1,6 @@
 //! What a value that differs costs. The bounds follow from the format's formula and the sizes of its terms.
 
-use gguf_exact::{Expr, Field, FloatClass, TensorType, Term, bf16, f16};
+use gguf_exact::{Expr, Field, FloatClass, Kind, TensorType, Term, bf16, f16};
 use ggufcheck_corpus::rounding::{never_rounds, odd_part};
 use serde::Serialize;
 use strum::VariantArray;
@@ -125,7 +125,15 @@ impl Lane {
         let expected = ty.expression().evaluate(term, &|exact| Arithmetic::F32.round(exact));
         // The first test only spares the second.
         let never_rounds = odd_part(expected) < 256 && never_rounds(ty.expression(), term);
-        Self { expected, sizes: sizes(ty.expression(), term), never_rounds }
+        // With a min, a port may centre the codes and move the rest into that, so any code counts as their whole range.
+        let has_min = ty.fields().iter().any(|field| matches!(field.kind, Kind::Min(_)));
+        let size = |it: &Term| match it.field() {
+            Some(field) if has_min && matches!(field.kind, Kind::Code) => {
+                term(it).abs().max((1u64 << field.bits()) as f64)
+            }
+            _ => term(it),
+        };
+        Self { expected, sizes: sizes(ty.expression(), &size), never_rounds }
     }
 
     /// A lane of a block.
@@ -150,7 +158,11 @@ impl Lane {
     /// The furthest that right code in this arithmetic can be from ggml, whose own roundings count too.
     pub fn bound(&self, arithmetic: Arithmetic) -> f64 {
         let error = |arithmetic: Arithmetic| {
-            let count = f64::from(self.sizes.roundings[arithmetic as usize]);
+            let count = match self.sizes.roundings[arithmetic as usize] {
+                // Cutting an f32 to its upper half costs as much as two roundings.
+                1 if arithmetic == Arithmetic::Bf16 => 2.0,
+                count => f64::from(count),
+            };
             let each =
                 arithmetic.relative_error() * self.sizes.magnitude + arithmetic.absolute_error() * self.sizes.reach;
             count * each / (1.0 - count * arithmetic.relative_error())

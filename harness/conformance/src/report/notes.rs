@@ -101,7 +101,7 @@ impl Report {
         );
         notes.extend(
             (!self.unknown.is_empty())
-                .then(|| format!("declared, but not known to this release: {}", some_of(&self.unknown, 40))),
+                .then(|| format!("declared or required, but there are no trials for: {}", some_of(&self.unknown, 40))),
         );
         notes.extend(self.policy.known.as_ref().and_then(|known| known.blind_spots()).map(Into::into));
         notes.extend(self.references.iter().flat_map(|(&reference, identity)| identity.types_we_lack(reference)));

@@ -42,14 +42,24 @@ pub enum Offer {
     Declared(Vec<TensorType>),
 }
 
+impl Abilities {
+    /// Each type that is declared, with the word that it is declared under.
+    pub(crate) fn declared(&self) -> impl Iterator<Item = (&'static str, TensorType)> {
+        let offers = [
+            ("dequantize", &self.dequantize),
+            ("quantize", &self.quantize),
+            ("imatrix", &self.imatrix),
+            ("matmul", &self.matmul),
+        ];
+        offers.into_iter().flat_map(|(word, offer)| {
+            TensorType::ALL.iter().filter(|&&ty| offer.declares(ty)).map(move |&ty| (word, ty))
+        })
+    }
+}
+
 impl Offer {
     /// Whether the type is named, and so due.
     pub fn declares(&self, ty: TensorType) -> bool {
         matches!(self, Self::Declared(types) if types.contains(&ty))
-    }
-
-    /// Whether the subject may be asked for the type.
-    pub fn admits(&self, ty: TensorType) -> bool {
-        *self == Self::Any || self.declares(ty)
     }
 }

@@ -155,16 +155,23 @@ fn finding(failures: &[&Outcome]) -> Finding {
         _ => None,
     });
     let worst = failures.iter().filter_map(|outcome| outcome.grade).max();
-    let of_worst = others.clone().filter(|found| Some(found.grade()) == worst);
+    let of_worst = others.filter(|found| Some(found.grade()) == worst);
     let fields = of_worst.clone().flat_map(|found| &found.fields).copied().unique().collect_vec();
     let differ = if fields.is_empty() {
         String::new()
     } else {
         format!("; they differ in {}", listed(fields.iter().map(|it| format!("`{it}`")), "and"))
     };
-    let [own, reference] = [0, 1].map(|side| others.clone().map(|found| found.errors[side]).sum::<f64>());
-    let ratio = Some((own / reference).sqrt()).filter(|ratio| ratio.is_finite());
-    let ratio = ratio.map(|ratio| format!(", with {ratio:.3} times ggml's error")).unwrap_or_default();
+    // The other tensors are made to trip quantizers, and say nothing of how good one is.
+    let ratios = failures.iter().filter_map(|outcome| match &outcome.status {
+        Status::Fail(Failure::OtherBlocks(found)) if outcome.trial.ends_with("/real") => {
+            Some(found.errors[0] / found.errors[1])
+        }
+        _ => None,
+    });
+    let ratio =
+        ratios.reduce(f64::max).map(|ratio| format!(", with {:.3} times ggml's error on real weights", ratio.sqrt()));
+    let ratio = ratio.unwrap_or_default();
     let (cause, how) = match of_worst.map(|found| found.wrong).sum1::<usize>() {
         None => (Cause::Unknown, "the blocks are not ggml's, or have the wrong size".into()),
         Some(0) => (Cause::Arithmetic, format!("other blocks that are about as good{ratio}{differ}")),

@@ -78,11 +78,17 @@ impl Verifier {
                 sittings.extend(outcomes.into_iter().map(|outcome| Sitting { subject: 0, way, outcome }));
             }
         }
+        let absent = self.required.iter().filter(|ty| model.tensors().all(|tensor| tensor.type_id() != ty.id()));
         let run = Run {
             subject: subject.unwrap_or(&ours).name(),
             references: self.references.iter().map(|(reference, _, identity)| (*reference, identity.clone())).collect(),
             outcomes: settle(sittings, &self.required),
-            unknown: abilities.unknown.clone(),
+            unknown: abilities
+                .unknown
+                .iter()
+                .cloned()
+                .chain(absent.map(|ty| format!("{ty}, which the model lacks")))
+                .collect(),
             ..Run::default()
         };
         Ok(Report::new(run, Policy { must_be_whole: true, ..self.policy.clone() }))

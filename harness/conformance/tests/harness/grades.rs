@@ -11,8 +11,7 @@ fn right_ports_are_never_wrong(types: &[TensorType]) {
         let report = run(types, &["single/", "values/", "exact/"], move |ty, blocks| port.decode(ty, blocks));
         assert!(report.grade() < Some(Grade::Wrong), "{port:?}\n{}", report.text());
         // Only the sign of zero can differ where nothing rounds.
-        let exact =
-            report.outcomes.iter().filter(|it| it.case.starts_with("exact/") && it.ty.unwrap().fork().is_none());
+        let exact = report.outcomes.iter().filter(|it| it.case.starts_with("exact/"));
         assert!(
             exact.clone().all(|it| ["pass", "sign-of-zero"].contains(&it.status.kind())) && exact.count() > 0,
             "{port:?}"
@@ -46,12 +45,7 @@ fn nothing_rounds_in_the_exact_cases_and_they_reach_every_value() {
             for block in blocks {
                 seen.extend((0..field.count).map(|item| field.get(block, item)));
                 let rounds = |&lane: &usize| Lane::of(ty, block, lane).bound(Arithmetic::Bf16) > 0.0;
-                // A fork's formula may have no such block for some value, which then gets the usual bound.
-                assert!(
-                    ty.fork().is_some() || !(0..ty.block_len()).step_by(7).any(|lane| rounds(&lane)),
-                    "{ty} {}",
-                    field.name
-                );
+                assert!(!(0..ty.block_len()).step_by(7).any(|lane| rounds(&lane)), "{ty} {}", field.name);
             }
             assert!(field.kind.float().is_some() || seen.len() == 1 << field.bits(), "{ty} {}", field.name);
         }
@@ -129,4 +123,21 @@ fn rounding_passes_only_if_it_is_declared_and_done_right() {
     assert!(passes(Precision::Bf16, |value| Precision::Bf16.round(value)));
     assert!(!passes(Precision::F32, |value| Precision::F16.round(value)));
     assert!(!passes(Precision::Bf16, |value| f32::from_bits(value.to_bits() & !0xFFFF)));
+}
+
+#[test]
+fn centred_codes_and_a_cut_to_bf16_are_right() {
+    let centred = |ty: TensorType, blocks: &[u8]| {
+        let value = |block: &[u8], lane| {
+            let [d, sc, q, dmin, m] = [0, 1, 2, 3, 4].map(|at| ty.expression().terms()[at].value(block, lane) as f32);
+            d * sc * (q - 8.0) + (8.0 * d * sc - dmin * m)
+        };
+        blocks.chunks(144).flat_map(|block| (0..256).map(move |lane| value(block, lane))).collect()
+    };
+    assert!(run(&[TensorType::Q4_K], &["values/"], centred).grade() < Some(Grade::Wrong));
+    let cut = |ty, blocks: &[u8]| {
+        let values = Port(Arithmetic::F32, Order::AsWritten).decode(ty, blocks);
+        values.into_iter().map(|value| f32::from_bits(value.to_bits() & !0xFFFF)).collect()
+    };
+    assert!(run(&[TensorType::Q8_0, TensorType::F32], &["values/"], cut).grade() < Some(Grade::Wrong));
 }

@@ -29,8 +29,9 @@ impl Port {
         let (round, products) = (|number| self.0.round(number), products(ty.expression()));
         let value = |block, lane| {
             let term = |term: &Term| round(read(term, block, lane));
-            let product =
-                |(sign, terms): &(f64, Vec<&Term>)| terms.iter().rev().fold(*sign, |all, it| round(all * term(it)));
+            let product = |(sign, terms): &(f64, Vec<&Expr>)| {
+                terms.iter().rev().fold(*sign, |all, it| round(all * it.evaluate(&term, &round)))
+            };
             match self.1 {
                 Order::AsWritten => ty.expression().evaluate(&term, &round) as f32,
                 Order::Expanded => {
@@ -46,9 +47,10 @@ impl Port {
     }
 }
 
-fn products(formula: &Expr) -> Vec<(f64, Vec<&Term>)> {
+fn products(formula: &Expr) -> Vec<(f64, Vec<&Expr>)> {
     match formula {
-        Expr::Leaf(term) => vec![(1.0, vec![term])],
+        Expr::Leaf(_) => vec![(1.0, vec![formula])],
+        _ if ggufcheck_corpus::rounding::is_sub_scale(formula) => vec![(1.0, vec![formula])],
         Expr::Add(left, right) => [products(left), products(right)].concat(),
         Expr::Sub(left, right) => {
             products(left).into_iter().chain(products(right).into_iter().map(|(sign, it)| (-sign, it))).collect()

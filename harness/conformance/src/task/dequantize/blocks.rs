@@ -14,25 +14,30 @@ use crate::words::{distance, listed};
 /// Each tensor may be off by a distance of its own, as when sizes are added up without their padding.
 pub fn shifted_data(evidence: &Evidence) -> Option<Explanation> {
     let tensors = evidence.spots.iter().into_group_map_by(|spot| spot.block_id().0).into_values();
-    let tensors = tensors.filter(|spots| spots[0].is_wrong && spots.iter().any(|spot| spot.actual() != 0.0));
+    let variety = |spots: &Vec<&Spot>| spots.iter().map(|spot| spot.actual().to_bits()).unique().count();
     let mut shifts = Vec::<isize>::new();
-    // Small tensors fit many a shift, and so only have to fit one that a larger one found.
-    for spots in tensors.sorted_by_key(|spots| Reverse((spots.len(), &spots[0].sample.bytes))) {
-        let guess = |shift| move |spot: &Spot| Some(Lane::of(spot.ty, spot.shifted(shift)?, spot.lane()));
-        let is_consistent =
-            |&shift: &isize| spots.iter().all(|spot| evidence.agrees(spot, guess(shift)(spot)) != Some(false));
+    // Tensors of few different values fit many a shift, and so only have to fit one that a richer one found.
+    for spots in
+        tensors.filter(|spots| spots[0].is_wrong).sorted_by_cached_key(|it| Reverse((variety(it), &it[0].sample.bytes)))
+    {
+        let agrees = |shift: isize, spot: &Spot| match spot.shifted(shift) {
+            Some(block) => evidence.agrees(spot, Some(Lane::of(spot.ty, block, spot.lane()))),
+            // Only the block at one end may reach past what the subject could see.
+            None => (shift.unsigned_abs() >= spot.ty.standalone_bytes()).then_some(false),
+        };
+        let is_consistent = |&shift: &isize| spots.iter().all(|spot| agrees(shift, spot) != Some(false));
+        let is_shown = |&shift: &isize| {
+            let wrong = spots.iter().filter(|spot| spot.is_wrong);
+            4 * wrong.clone().filter(|spot| spot.actual() != 0.0 && agrees(shift, spot).is_some()).count()
+                >= wrong.count()
+        };
         if !shifts.iter().any(is_consistent) {
             let mut nearest_first = (1..=Sample::REACH as isize).flat_map(|distance| [-distance, distance]);
-            let is_seen =
-                |&shift: &isize| spots[0].shifted(shift).is_some() || spots[spots.len() / 2].shifted(shift).is_some();
-            shifts.push(
-                nearest_first
-                    .find(|shift| is_seen(shift) && evidence.explains_among(spots.iter().copied(), guess(*shift)))?,
-            );
+            shifts.push(nearest_first.find(|shift| is_consistent(shift) && is_shown(shift))?);
         }
     }
     let how = format!("the data is read {}", listed(shifts.iter().copied().take(3).map(distance), "or"));
-    (!shifts.is_empty() && !evidence.is_blank()).then_some((Cause::ShiftedData, Vec::new(), how))
+    Some((Cause::ShiftedData, Vec::new(), how))
 }
 
 /// A guess that the tensor is blocks of `ty`, this many bytes apart.

@@ -44,6 +44,7 @@ fn of_floats(width: usize) -> Vec<Named> {
     let subnormal = |bits, field: &Field| field.kind.float().filter(|float| float.class(bits) == FloatClass::Subnormal);
     let mut all = vec![
         of_value("read without its sign", |value, _, _| value.abs()),
+        of_value("used with the other sign", |value, _, _| -value),
         of_value("taken for zero when subnormal", move |value, bits, field| {
             subnormal(bits, field).map_or(value, |_| 0.0)
         }),

@@ -139,7 +139,9 @@ fn experiment(evidence: &Evidence) -> Option<Explanation> {
         fields::codebook,
         fields::any_misreading,
     ];
-    experiments.iter().find_map(|experiment| experiment(evidence))
+    // Nothing but zeros can come of almost any mistake.
+    let says_something = evidence.spots.iter().any(|spot| spot.actual() != 0.0);
+    experiments.iter().filter(|_| says_something).find_map(|experiment| experiment(evidence))
 }
 
 fn harmless(mismatches: &[&Mismatch]) -> String {
