@@ -87,7 +87,7 @@ impl Weights {
         self.plain("one-sign", 2, |at, random| bell(random).abs() * if at < COLUMNS { 0.1 } else { -0.1 });
         self.plain("zeros", 2, |at, random| [0.0, -0.0, 0f32.copysign(bell(random))][at / len % 3]);
         self.plain("zero-sub-blocks", 2, |at, random| {
-            0.02 * bell(random) * f32::from((at / 32 + at / COLUMNS) % 3 > 0)
+            0.02 * bell(random) * f32::from(!(at / 32 + at / COLUMNS).is_multiple_of(3))
         });
         self.plain("flat.positive", 1, |at, _| 0.013 * (1 + at / len) as f32);
         self.plain("flat.negative", 1, |at, _| -0.013 * (1 + at / len) as f32);

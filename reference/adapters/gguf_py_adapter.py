@@ -158,7 +158,9 @@ def quantize_case(path: str, folder: str) -> None:
             blocks = gguf.quantize(np.array(tensor.data), ty)
             # Which of +0 and -0 numpy takes for the larger or the smaller depends on the CPU.
             if np.signbit(tensor.data[tensor.data == 0]).any():
-                tensors[index]["unsupported"] = "is no standard for blocks with -0, whose scale it may give the other sign"
+                tensors[index]["unsupported"] = (
+                    "is no standard for blocks with -0, whose scale it may give the other sign"
+                )
             else:
                 write(folder, f"{index}.bin", [blocks.tobytes()])
         except NotImplementedError:

@@ -18,6 +18,8 @@ use crate::error::exception;
 use crate::pool::beside;
 use crate::value::{Plain, text, type_name};
 
+type Floats<'py> = Bound<'py, PyArray1<f32>>;
+
 /// A shard, and an index in its table.
 pub type Place = (usize, usize);
 /// A tensor's name, `ne`, type, offset, size and place.
@@ -76,7 +78,7 @@ impl Model {
         self.tensor(place)?.blocks(0..0).map(drop).map_err(exception)
     }
 
-    fn weights<'py>(&self, py: Python<'py>, place: Place) -> PyResult<(Vec<u64>, Option<Bound<'py, PyArray1<f32>>>)> {
+    fn weights<'py>(&self, py: Python<'py>, place: Place) -> PyResult<(Vec<u64>, Option<Floats<'py>>)> {
         let weights = Weights::of(&self.0, self.tensor(place)?);
         let scaled = py.detach(|| weights.scale.map(|_| weights.to_vec()).transpose()).map_err(exception)?;
         Ok((weights.ne, scaled.map(|values| PyArray1::from_vec(py, values))))

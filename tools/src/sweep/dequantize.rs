@@ -29,7 +29,7 @@ const BATCH: u64 = 1 << 23;
 /// What a type is compared with.
 enum Standard {
     Ggml(Probe),
-    Worker(WorkerReference),
+    Worker(Box<WorkerReference>),
 }
 
 /// A type's blocks, in rounds of the same size.
@@ -54,7 +54,7 @@ pub(super) fn run(types: &[TensorType], quick: bool) -> Result<Option<Found>> {
             continue;
         }
         let standard = match worker {
-            Some(worker) => Standard::Worker(WorkerReference::new(worker)?),
+            Some(worker) => Standard::Worker(Box::new(WorkerReference::new(worker)?)),
             None => Standard::Ggml(Probe::ggml(ggml::EXACT)?),
         };
         let plan = Plan::of(ty);

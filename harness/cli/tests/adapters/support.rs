@@ -132,7 +132,8 @@ fn crashes_are_grouped_by_their_message() {
 #[test]
 fn a_list_notices_every_change_for_the_worse() {
     let drop_field = |field: &'static str| move |json: &mut Json| drop(json.as_object_mut().unwrap().remove(field));
-    let changes: [(_, &dyn Fn(&mut Json), _); 4] = [
+    type Change<'a> = &'a dyn Fn(&mut Json);
+    let changes: [(_, Change, _); 4] = [
         ("disputed/bool-2", &|json| *json = json!({ "verdict": "rejected" }), "newly declined"),
         ("accept/plain", &drop_field("metadata"), "newly without metadata"),
         ("single/f16", &|json| json["tensors"][0]["precision"] = json!("f16"), "newly declared as f16"),

@@ -133,7 +133,7 @@ impl Known {
         let used: HashSet<_> =
             run.outcomes.iter().filter_map(|it| lines.speaking_of(it)).map(|(name, _)| name).collect();
         let is_stale = |name: &String| {
-            !run.is_filtered && !used.contains(name) && !(self.format == 1 && format_1::was_asked(name, run))
+            !(run.is_filtered || used.contains(name) || self.format == 1 && format_1::was_asked(name, run))
         };
         let stale = self.lines.iter().filter(|(name, _)| is_stale(name));
         stale.map(|(name, line)| format!("{name}: stale, line {} speaks of no trial that ran", line.number)).collect()

@@ -113,7 +113,8 @@ fn misreadings(ty: TensorType, field: &'static Field) -> Vec<Fault> {
 /// Faults that take a term's bits for another number.
 fn misinterpretations(ty: TensorType, term: &'static Term) -> Option<Fault> {
     let field = term.field()?;
-    let (name, causes, change): (_, &[_], fn(f64, u64, usize) -> f64) = match term.reading() {
+    type Misreading = fn(f64, u64, usize) -> f64;
+    let (name, causes, change): (_, &[_], Misreading) = match term.reading() {
         Reading::Signed => ("signed read as unsigned", &[Cause::Field], |_, bits, _| bits as f64),
         Reading::Float(float) if float.name == "f16" => {
             ("f16 read as bf16", &[Cause::Field, Cause::TypeId], |_, bits, _| bf16::from_bits(bits as u16).into())
