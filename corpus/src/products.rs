@@ -1,9 +1,9 @@
 //! Matrix products on which nothing rounds, so that each has one right answer in any order of summing.
 //!
-//! Scales are powers of two and inputs are integers. Every run of 32 inputs is zero or has 127 as its largest
-//! magnitude, so quantizing it to eight bits loses nothing. Runs are filled only while the terms' magnitudes, in units
-//! of the finest step, add up to at most 2^24: then every partial sum is an f32, also where a kernel splits off a min
-//! or a zero point.
+//! Scales are powers of two. Every run of 32 inputs is zero, or a power of two times integers whose largest magnitude is
+//! 127, so quantizing it to eight bits loses nothing. Runs are filled only while the terms' magnitudes, in units of the
+//! finest step, add up to at most 2^24: then every partial sum is an f32, also where a kernel splits off a min or a zero
+//! point.
 
 use gguf_exact::{Expr, Field, Float, Kind, TensorType, Term};
 
@@ -37,6 +37,8 @@ enum Weights {
 enum Inputs {
     /// Small integers, and one 127 or -127 in each run.
     Mixed,
+    /// Fractions, in blocks of two sizes. The small ones are even, so that one scale for all loses next to nothing.
+    Scaled,
     /// Input `n` is 127 in column `n`, and zero elsewhere.
     Single,
     /// All 127, or all -127, times this.
@@ -79,6 +81,9 @@ fn trials(ty: TensorType) -> Vec<Trial> {
     for batch in (1..=9).chain([15, 17, 32, 33]) {
         add(format!("batch-{batch}"), [256, 16, batch], Weights::Level, Inputs::Mixed);
     }
+    add("input-scales".into(), [4 * block, 8, 9], Weights::Level, Inputs::Scaled);
+    add("tiles".into(), [256, 65, 65], Weights::Level, Inputs::Mixed);
+    add("columns-14336".into(), [14336, 2, 1], Weights::Level, Inputs::Mixed);
     add("rows-513".into(), [block, 513, 1], Weights::Random, Inputs::Mixed);
     add("batch-513".into(), [block, 8, 513], Weights::Random, Inputs::Mixed);
     for (name, columns, times) in [
@@ -185,6 +190,14 @@ impl Trial {
                     Inputs::Mixed => {
                         filled.fill_with(|| (random.bits() % 7) as f32 - 3.0);
                         filled[random.bits() as usize % RUN] = [127.0, -127.0][random.bits() as usize % 2];
+                    }
+                    Inputs::Scaled => {
+                        // By parity, so that a flip of any one bit of either index finds the other size.
+                        let block = run * RUN / ty.block_len().max(RUN);
+                        let largest = [127.0, -254.0][(block ^ index).count_ones() as usize % 2];
+                        filled.fill_with(|| (random.bits() % 3) as f32 * 2.0 - 2.0);
+                        filled[random.bits() as usize % RUN] = largest;
+                        times = 1.0 / 256.0;
                     }
                     Inputs::Full(factor) => {
                         // Q8_1 keeps a run's sum in an f16, which holds 16 or 32 times 127.

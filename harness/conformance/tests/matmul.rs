@@ -3,6 +3,7 @@
 use gguf_exact::{Gguf, TensorType, dequantize_to_vec, f16, quantize};
 use ggufcheck_conformance::{Grade, Multiplier, Report, Suite, Task};
 use ggufcheck_corpus::products::{INPUTS, RUN, extent};
+use ggufcheck_corpus::rounding::odd_part;
 use ggufcheck_corpus::{Random, Source};
 
 type Kernel = fn(TensorType, usize, &[u8], &[f32]) -> Vec<f32>;
@@ -53,7 +54,8 @@ fn no_partial_sum_can_round() {
             let (ty, columns, name) = (weights.ty().unwrap(), weights.row_len() as usize, weights.name());
             let inputs: Vec<f32> = file.tensor([name, INPUTS.as_bytes()].concat()).unwrap().to_vec().unwrap();
             assert!(dequantize_to_vec::<f32>(TensorType::Q8_0, &as_q8_0(&inputs)).unwrap() == inputs, "{ty} {name}");
-            let unit = f64::from(inputs.iter().fold(0.0, |most: f32, x| most.max(x.abs()))) / 127.0;
+            let sizes = inputs.iter().map(|x| f64::from(x.abs())).filter(|&x| x != 0.0);
+            let unit = sizes.map(|x| x / odd_part(x) as f64).fold(f64::MAX, f64::min);
             for blocks in weights.data().unwrap().chunks(ty.row_bytes(columns)).take(4) {
                 let lane = |column: usize| {
                     let block = &blocks[column / ty.block_len() * ty.block_bytes()..];
@@ -88,6 +90,17 @@ fn a_kernel_in_bf16_is_close() {
         product(ty, columns, blocks, inputs, |_, row, input| {
             let round = |x| gguf_exact::bf16::from_f32(x).to_f32();
             round(dot(&row.iter().copied().map(round).collect::<Vec<_>>(), input))
+        })
+    });
+    assert_eq!(report.grade(), Some(Grade::Close));
+}
+
+#[test]
+fn a_kernel_with_one_scale_for_each_input_is_close() {
+    let report = report(Some(TensorType::Q4_0), |ty, columns, blocks, inputs| {
+        product(ty, columns, blocks, inputs, |_, row, input| {
+            let scale = input.iter().fold(0.0, |most: f32, x| most.max(x.abs())) / 127.0;
+            dot(row, &input.iter().map(|x| (x / scale).round() * scale).collect::<Vec<_>>())
         })
     });
     assert_eq!(report.grade(), Some(Grade::Close));
@@ -148,6 +161,16 @@ fn each_kind_of_fault_is_caught() {
     let f16_sum: Kernel = |ty, columns, blocks, inputs| {
         product(ty, columns, blocks, inputs, |_, row, input| f16::from_f32(dot(row, input)).to_f32())
     };
+    let lost_tiles: Kernel =
+        |ty, columns, blocks, inputs| losing(ty, columns, blocks, inputs, |row, _, position| row.min(position) >= 32);
+    let input_scales: Kernel = |ty, columns, blocks, inputs| {
+        let mut inputs = as_q8_0(inputs);
+        for pair in inputs.as_chunks_mut::<68>().0 {
+            pair.swap(0, 34);
+            pair.swap(1, 35);
+        }
+        right(ty, columns, blocks, &dequantize_to_vec(TensorType::Q8_0, &inputs).unwrap())
+    };
     let nibbles: Kernel = |ty, columns, blocks, inputs| {
         let swapped = blocks.iter().enumerate().map(|(at, byte)| byte.rotate_left(if at % 18 < 2 { 0 } else { 4 }));
         right(ty, columns, &swapped.collect::<Vec<_>>(), inputs)
@@ -160,6 +183,8 @@ fn each_kind_of_fault_is_caught() {
         (sum_wraps, TensorType::Q4_0, "extremes-short", Grade::Wrong, true),
         (sign_of_128, TensorType::Q8_0, "extremes-short", Grade::Wrong, true),
         (f16_sum, TensorType::Q4_1, "inputs-4064", Grade::Edge, true),
+        (lost_tiles, TensorType::Q4_K, "tiles", Grade::Wrong, true),
+        (input_scales, TensorType::Q4_0, "input-scales", Grade::Wrong, false),
         (nibbles, TensorType::Q4_0, "field-q", Grade::Wrong, false),
     ] {
         let report = report(Some(ty), kernel);

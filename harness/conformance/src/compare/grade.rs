@@ -1,6 +1,6 @@
 //! What a value that differs costs. The bounds follow from the format's formula and the sizes of its terms.
 
-use gguf_exact::{Expr, Field, FloatClass, Kind, TensorType, Term, bf16, f16};
+use gguf_exact::{Expr, Field, FloatClass, Kind, Reading, TensorType, Term, bf16, f16};
 use ggufcheck_corpus::rounding::{never_rounds, odd_part};
 use serde::Serialize;
 use strum::VariantArray;
@@ -116,6 +116,8 @@ pub struct Lane {
     /// What ggml makes of it.
     pub expected: f64,
     sizes: Sizes,
+    /// Above every intermediate, also in a port that keeps signed codes as unsigned ones beside an offset.
+    reach: f64,
     never_rounds: bool,
 }
 
@@ -127,13 +129,15 @@ impl Lane {
         let never_rounds = odd_part(expected) < 256 && never_rounds(ty.expression(), term);
         // With a min, a port may centre the codes and move the rest into that, so any code counts as their whole range.
         let has_min = ty.fields().iter().any(|field| matches!(field.kind, Kind::Min(_)));
-        let size = |it: &Term| match it.field() {
-            Some(field) if has_min && matches!(field.kind, Kind::Code) => {
+        let size = |it: &Term, is_moved: bool| match it.field() {
+            Some(field) if is_moved && matches!(field.kind, Kind::Code) => {
                 term(it).abs().max((1u64 << field.bits()) as f64)
             }
             _ => term(it),
         };
-        Self { expected, sizes: sizes(ty.expression(), &size), never_rounds }
+        let has_offset = |it: &Term| has_min || (ty.block_len() > 1 && matches!(it.reading(), Reading::Signed));
+        let reach = sizes(ty.expression(), &|it| size(it, has_offset(it))).reach;
+        Self { expected, sizes: sizes(ty.expression(), &|it| size(it, has_min)), reach, never_rounds }
     }
 
     /// A lane of a block.
@@ -177,7 +181,7 @@ impl Lane {
 
     /// Whether some order of evaluation leaves the range of f16.
     pub fn may_overflow_f16(&self) -> bool {
-        self.sizes.reach > LARGEST_F16 || self.sizes.reach.is_nan()
+        self.reach > LARGEST_F16 || self.reach.is_nan()
     }
 
     /// Whether an error here says how many digits the arithmetic has, and nothing about its range.

@@ -109,17 +109,18 @@ impl<'a> Request<'a> {
         }
         (mismatch.grading, mismatch.is_misdescribed) = (Grading::of(worst), false);
 
-        let some = |places: Vec<usize>, all: usize| match places.into_iter().sorted().dedup().collect_vec() {
-            places if places.len() == all => format!("all {all}"),
+        let some = |noun, places: Vec<usize>, all: usize| match places.into_iter().sorted().dedup().collect_vec() {
+            places if places.len() == all => format!("every {noun}"),
             places => {
-                format!("{}{} of {all}", places.iter().take(8).join(", "), if places.len() > 8 { ", ..." } else { "" })
+                let more = if places.len() > 8 { ", ..." } else { "" };
+                format!("{noun} {}{more} (there are {all})", places.iter().take(8).join(", "))
             }
         };
-        let in_rows = some(differing.iter().map(|(at, _)| at % rows).collect(), rows);
-        let in_batch = some(differing.iter().map(|(at, _)| at / rows).collect(), self.batch());
         let is_single = (0..self.batch()).all(|position| self.live(position).len() == 1);
-        let positions = if is_single { "lanes" } else { "batch positions" };
-        (mismatch, format!("with {} columns, rows {in_rows} differ at {positions} {in_batch}", self.rows.columns))
+        let position = if is_single { "lane" } else { "batch position" };
+        let in_rows = some("row", differing.iter().map(|(at, _)| at % rows).collect(), rows);
+        let in_batch = some(position, differing.iter().map(|(at, _)| at / rows).collect(), self.batch());
+        (mismatch, format!("with {} columns, {in_rows} differs at {in_batch}", self.rows.columns))
     }
 }
 
@@ -228,8 +229,9 @@ fn finding(failures: &[&Outcome]) -> Finding {
         None => String::new(),
     };
     let (cause, how) = match grade {
-        Some(Grade::Close) => (Cause::Arithmetic, "right for f16 or bf16 arithmetic".into()),
+        Some(Grade::Close) => (Cause::Arithmetic, "within the rounding of f16 or bf16 arithmetic".into()),
         Some(Grade::Edge) => (Cause::Arithmetic, format!("not finite where inputs or sums pass f16's 65504{place}")),
+        _ if place.is_empty() => (Cause::Unknown, "the sums are not ggml's, or have the wrong size".into()),
         _ if fields.is_empty() => (Cause::Unknown, format!("wrong sums{place}")),
         _ => (Cause::Field, format!("wrong sums once `{}` varies{place}", fields.iter().join("` or `"))),
     };

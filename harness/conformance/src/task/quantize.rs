@@ -1,7 +1,7 @@
 //! The task `quantize`: from floats and perhaps their importance, blocks. Other bytes may be about as good.
 
 use anyhow::{Context, Result};
-use gguf_exact::{Gguf, quantize};
+use gguf_exact::{Gguf, Kind, quantize};
 use ggufcheck_corpus::Case;
 use ggufcheck_corpus::weights::IMPORTANCE;
 use itertools::Itertools;
@@ -10,6 +10,7 @@ use super::Examiner;
 use crate::compare::{OtherBlocks, Weights};
 use crate::dump::{Bytes, TensorDump};
 use crate::judge::Judge;
+use crate::outcome::Realism;
 use crate::subject::{Abilities, Lapse, Offer, Subject, ask};
 use crate::words::{counted, listed};
 use crate::{Cause, Failure, Finding, Grade, Outcome, Status, TensorType};
@@ -94,7 +95,12 @@ impl Examiner for Quantize {
                 });
             let compared = if given.is_ok() { values.len() as u64 } else { 0 };
             let status = request.judge(judge, index, given)?;
-            judge.conclude(index, status, &reply.log).values = compared;
+            let outcome = judge.conclude(index, status, &reply.log);
+            outcome.values = compared;
+            // A codebook has no boundaries to tie on, and earlier searches of ggml's own lose such made-up blocks.
+            if tensor.name.0.starts_with(b"ties") && ty.fields().iter().any(|field| matches!(field.kind, Kind::Index)) {
+                outcome.realism = Realism::Odd;
+            }
         }
         Ok(())
     }

@@ -141,3 +141,15 @@ fn centred_codes_and_a_cut_to_bf16_are_right() {
     };
     assert!(run(&[TensorType::Q8_0, TensorType::F32], &["values/"], cut).grade() < Some(Grade::Wrong));
 }
+
+#[test]
+fn unsigned_codes_beside_an_f16_offset_are_edge() {
+    let with_offset = |_, blocks: &[u8]| {
+        let value = |block: &[u8], lane: usize| {
+            let scale = gguf_exact::f16::from_le_bytes([block[0], block[1]]).to_f32();
+            f32::from(block[2 + lane] ^ 128) * scale + gguf_exact::f16::from_f32(-128.0 * scale).to_f32()
+        };
+        blocks.chunks(34).flat_map(|block| (0..32).map(move |lane| value(block, lane))).collect()
+    };
+    assert_eq!(run(&[TensorType::Q8_0], &["values/", "exact/"], with_offset).grade(), Some(Grade::Edge));
+}

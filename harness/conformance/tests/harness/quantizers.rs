@@ -209,3 +209,10 @@ fn right_quantizers_of_other_designs_are_close() {
     });
     assert_graded(&unsearched, Grade::Close, "real");
 }
+
+#[test]
+fn made_up_ties_do_not_make_a_codebook_search_wrong() {
+    let report = run(TensorType::IQ1_M, |_, values, _| vec![0; TensorType::IQ1_M.row_bytes(values.len())]);
+    let grade = |trial: &str| report.outcomes.iter().find(|outcome| outcome.trial == trial).unwrap().grade;
+    assert_eq!([grade("quantize/iq1_m/ties"), grade("quantize/iq1_m/real")], [Some(Grade::Edge), Some(Grade::Wrong)]);
+}

@@ -48,7 +48,7 @@ pub fn known_mistake(evidence: &Evidence) -> Option<Explanation> {
             let guess = |spot: &Spot| spot.with(fields, |term, field| mistake(term, field, spot));
             evidence.explains(|spot| Some(guess(spot)).filter(|lane| !lane.expected.is_nan()))
         };
-        mistakes(evidence.ty, fields[0]).into_iter().find(explains).map(|(how, _)| (Cause::Field, how))
+        mistakes(evidence, fields[0]).into_iter().find(explains).map(|(how, _)| (Cause::Field, how))
     })
 }
 
@@ -121,9 +121,12 @@ pub fn any_misreading(evidence: &Evidence) -> Option<Explanation> {
     if !is_sharp || evidence.is_blank() || evidence.common_ratio().is_some() {
         return None;
     }
+    // The scale's sign would give that as well as a sub-scale's.
+    let is_negated = evidence.wrong().all(|spot| spot.right().allows(-spot.actual(), evidence.arithmetic));
     sole(evidence, |fields| {
+        let is_open = is_negated && matches!(fields[0].kind, Kind::SubScale);
         let width: usize = fields.iter().map(|field| field.bits()).sum();
-        if width > WIDEST_SEARCHED || fields[0].kind.float().is_some() {
+        if is_open || width > WIDEST_SEARCHED || fields[0].kind.float().is_some() {
             return None;
         }
         let guess = |spot: &Spot, bits: u64| {

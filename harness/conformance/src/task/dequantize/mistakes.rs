@@ -2,7 +2,7 @@
 
 use gguf_exact::{Field, FloatClass, Reading, TensorType, Term, bf16, f16};
 
-use super::evidence::Spot;
+use super::evidence::{Evidence, Spot};
 use crate::words::{counted, distance};
 
 /// What a term is taken for, from its field and the place. NaN stands for bytes that the subject could not see.
@@ -15,14 +15,15 @@ pub fn bits(field: &Field, spot: &Spot) -> u64 {
     field.get(spot.block(), spot.item(field))
 }
 
-pub fn mistakes(ty: TensorType, field: &Field) -> Vec<Named> {
+pub fn mistakes(evidence: &Evidence, field: &Field) -> Vec<Named> {
+    let ty = evidence.ty;
     let mut all = if field.kind.float().is_some() { of_floats(field.bits()) } else { of_integers(ty, field) };
     let without =
         |lost| of_bits(format!("read without its low {}", counted(lost, "bit")), move |bits| bits >> lost << lost);
     // A float that lost its exponent too is zero, as any blank output would be.
     all.extend((1..field.kind.float().map_or(field.bits(), |float| float.mantissa_bits + 1)).map(without));
-    // With one value a block, another place is another block.
-    if ty.block_len() == 1 {
+    // With one value a block, another place is another block. And some place nearly always gives zeros.
+    if ty.block_len() == 1 || evidence.is_blank() {
         return all;
     }
     all.push(elsewhere("taken from the first block".into(), move |spot| {
