@@ -197,9 +197,11 @@ fn plant(types: &[TensorType], arithmetics: &[Arithmetic]) -> (usize, usize) {
     let all: Vec<_> =
         planted.iter().flat_map(|it| arithmetics.iter().map(|&arithmetic| diagnose(it, arithmetic))).collect();
     all.iter().filter(|(_, is_named, _)| !is_named).for_each(|(.., story)| println!("no cause: {story}"));
+    let named = all.iter().filter(|(_, is_named, _)| *is_named).count();
+    println!("{named} of {} planted faults get a cause", all.len());
     let unfair: Vec<_> = all.iter().filter(|(is_fair, ..)| !is_fair).map(|(.., story)| &**story).collect();
     assert!(unfair.is_empty(), "{}", unfair.join("\n"));
-    (all.len(), all.iter().filter(|(_, is_named, _)| *is_named).count())
+    (all.len(), named)
 }
 
 #[test]
@@ -214,7 +216,6 @@ fn faults_in_some_types_are_wrong_and_named() {
 fn faults_in_every_type_and_arithmetic_are_wrong_and_named() {
     let (all, named) =
         plant(&TensorType::ALL.iter().copied().filter(|ty| ty.decodes_to_f32()).collect::<Vec<_>>(), &ARITHMETICS);
-    println!("{named} of {all} planted faults get a cause");
     assert!(5 * named >= 4 * all);
 }
 

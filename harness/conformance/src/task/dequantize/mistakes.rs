@@ -22,8 +22,9 @@ pub fn mistakes(evidence: &Evidence, field: &Field) -> Vec<Named> {
         |lost| of_bits(format!("read without its low {}", counted(lost, "bit")), move |bits| bits >> lost << lost);
     // A float that lost its exponent too is zero, as any blank output would be.
     all.extend((1..field.kind.float().map_or(field.bits(), |float| float.mantissa_bits + 1)).map(without));
-    // With one value a block, another place is another block. And some place nearly always gives zeros.
-    if ty.block_len() == 1 || evidence.is_blank() {
+    // With one value a block, another place is another block. And some place nearly always gives zeros or overflows.
+    let telling = evidence.wrong().filter(|spot| spot.actual().is_normal()).count();
+    if ty.block_len() == 1 || 2 * telling < evidence.wrong().count() {
         return all;
     }
     all.push(elsewhere("taken from the first block".into(), move |spot| {
