@@ -7,7 +7,6 @@ pub(crate) use fearless_simd::{
     f32x4, f32x16, i8x16, i8x64, i16x16, i32x16, u8x16, u8x32, u8x64, u16x16, u16x32, u32x4, u32x8, u32x16, u64x2,
 };
 
-pub(crate) use super::levels::{Codebook, Levels};
 #[cfg(target_arch = "x86_64")]
 use super::x86;
 
@@ -84,6 +83,11 @@ pub fn halves<S: Simd>(halves: u16x16<S>) -> f32x16<S> {
 /// The f16 at a byte offset, in every lane.
 #[inline(always)]
 pub fn half<S: Simd>(simd: S, block: &[u8], offset: usize) -> f32x16<S> {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_none() {
+        // With no instruction for it, one number is converted faster alone.
+        return f32x16::splat(simd, half::f16::from_bits(read(block, offset)).to_f32_const());
+    }
     halves(u16x16::splat(simd, read(block, offset)))
 }
 
@@ -95,6 +99,8 @@ fn widen<S: Simd>(bytes: i8x16<S>) -> i32x16<S> {
         return x86::widen_avx512(avx512, *bytes).simd_into(bytes.simd);
     } else if let Some(avx2) = bytes.simd.level().as_avx2() {
         return x86::widen_avx2(avx2, *bytes).simd_into(bytes.simd);
+    } else if let Some(sse4) = bytes.simd.level().as_sse4_2() {
+        return x86::widen_sse4(sse4, *bytes).simd_into(bytes.simd);
     }
     let (low, high) = bytes.widen();
     let (low, high) = low.combine(high).widen();
@@ -105,7 +111,13 @@ fn widen<S: Simd>(bytes: i8x16<S>) -> i32x16<S> {
 /// all the codes that share a byte.
 #[inline(always)]
 pub fn codes<S: Simd>(bytes: u8x16<S>, shift: u32) -> i32x16<S> {
-    (widen(bytes.bitcast()) & 0xFF) >> shift
+    #[cfg(target_arch = "x86_64")]
+    if bytes.simd.level().as_sse4_2().is_some() {
+        return (widen(bytes.bitcast()) & 0xFF) >> shift;
+    }
+    let (low, high) = bytes.widen();
+    let (low, high) = low.combine(high).widen();
+    low.combine(high).bitcast::<i32x16<S>>() >> shift
 }
 
 /// Sixteen signed bytes as floats.
@@ -124,6 +136,31 @@ pub fn affine<S: Simd>(levels: f32x16<S>, scale: f32x16<S>, offset: f32x16<S>) -
 #[inline(always)]
 pub fn spread<S: Simd>(simd: S, word: i32, bits: usize, copies: usize) -> i32x16<S> {
     (i32x16::splat(simd, word) >> i32x16::from_fn(simd, |lane| (lane / copies * bits) as i32)) & ((1 << bits) - 1)
+}
+
+/// Sixteen bits of a word from the `first` on, each alone at bit `to` of its lane. All must move the same way.
+#[inline(always)]
+pub fn bit_lanes<S: Simd>(simd: S, word: u32, first: usize, to: usize) -> u32x16<S> {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_none() {
+        // SSE cannot shift each lane by a count of its own.
+        static MASKS: [[i32; 8]; 256] = table!(|byte| table!(|bit| -((byte >> bit & 1) as i32)));
+        let masks = ((word >> first) as u16).to_le_bytes().map(|byte| MASKS[usize::from(byte)]);
+        return load::<S, u32x16<S>>(simd, bytemuck::bytes_of(&masks), 0) & (1 << to);
+    }
+    let (word, distances) = (u32x16::splat(simd, word), u32x16::from_fn(simd, |lane| to.abs_diff(first + lane) as u32));
+    (if to > first { word << distances } else { word >> distances }) & (1 << to)
+}
+
+/// A word's sixteen items of two bits, in the low bits of each lane.
+#[inline(always)]
+pub fn bit_pairs<S: Simd>(simd: S, word: i32) -> i32x16<S> {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_none() {
+        static ITEMS: [[i32; 4]; 256] = table!(|byte| table!(|item| (byte >> (2 * item) & 3) as i32));
+        return load(simd, bytemuck::bytes_of(&word.to_le_bytes().map(|byte| ITEMS[usize::from(byte)])), 0);
+    }
+    i32x16::splat(simd, word) >> i32x16::from_fn(simd, |lane| 2 * lane as i32)
 }
 
 /// 64 items of `bits` bits, one to a byte, from the `pair`th two planes of the 32 bytes at `offset`.

@@ -1,7 +1,8 @@
-//! Codes of up to five bits. AVX-512 holds all their levels in registers, so it scales those once and lets each
-//! code pick its own.
+//! Codes of up to five bits. Where registers hold all their levels, those are scaled once and each code picks its own.
 
 use super::lanes::*;
+#[cfg(target_arch = "x86_64")]
+use super::x86;
 
 /// Codes that count upwards from a lowest level.
 #[derive(Clone, Copy)]
@@ -12,7 +13,10 @@ pub struct Levels {
 
 /// What each four-bit code stands for.
 #[derive(Clone, Copy)]
-pub struct Codebook([i8; 16]);
+pub struct Codebook {
+    levels: [i8; 16],
+    pub floats: Row,
+}
 
 impl Levels {
     /// Code `q` stands for `q + lowest`.
@@ -43,13 +47,17 @@ impl Levels {
     #[inline(always)]
     fn decode<S: Simd>(self, codes: i32x16<S>, scale: impl Fn(f32x16<S>) -> Row) -> Row {
         #[cfg(target_arch = "x86_64")]
-        if let Some(avx512) = codes.simd.level().as_avx512() {
-            let all = self.of(i32x16::from_fn(codes.simd, |code| code as i32));
-            if self.bits == 5 {
-                let upper = self.of(i32x16::from_fn(codes.simd, |code| 16 + code as i32));
-                return super::x86::pick_of_two_avx512(avx512, scale(all), scale(upper), *codes);
+        {
+            let (level, first) = (codes.simd.level(), i32x16::from_fn(codes.simd, |code| code as i32));
+            let all = scale(self.of(first));
+            match (level.as_avx512(), level.as_avx2(), self.bits) {
+                (Some(avx512), _, 5) => {
+                    return x86::pick_of_two_avx512(avx512, all, scale(self.of(first + 16)), *codes);
+                }
+                (Some(avx512), ..) => return x86::pick_avx512(avx512, all, *codes),
+                (_, Some(avx2), ..=2) => return x86::pick_avx2::<4>(avx2, all, *codes),
+                _ => {}
             }
-            return super::x86::pick_avx512(avx512, scale(all), *codes);
         }
         scale(self.of(codes))
     }
@@ -63,27 +71,35 @@ impl Levels {
 
 impl Codebook {
     pub const fn new(table: &[u8; 16]) -> Self {
-        Self(bytemuck::must_cast(*table))
-    }
-
-    pub const fn floats(self) -> Row {
-        table!(|code| self.0[code] as f32)
+        Self { levels: bytemuck::must_cast(*table), floats: table!(|code| table[code].cast_signed() as f32) }
     }
 
     /// `level * scale` for the low nibbles, then for the high ones.
     #[inline(always)]
-    pub fn nibbles_scaled<S: Simd>(self, bytes: u8x16<S>, scale: f32x16<S>) -> [Row; 2] {
+    pub fn nibbles_scaled<S: Simd>(&self, bytes: u8x16<S>, scale: f32x16<S>) -> [Row; 2] {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx512) = bytes.simd.level().as_avx512() {
+            let scaled = *(f32x16::load_array(bytes.simd, self.floats) * scale);
+            return [
+                x86::pick_avx512(avx512, scaled, *codes(bytes, 0)),
+                x86::pick_avx512(avx512, scaled, *codes(bytes, 4)),
+            ];
+        }
         [self.scaled(bytes, 0, scale), self.scaled(bytes, 4, scale)]
     }
 
     /// `level * scale`, for the codes that start at bit `shift` of each byte.
     #[inline(always)]
-    pub fn scaled<S: Simd>(self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>) -> Row {
-        let table = i8x16::load_array(bytes.simd, self.0);
+    pub fn scaled<S: Simd>(&self, bytes: u8x16<S>, shift: u32, scale: f32x16<S>) -> Row {
+        let (simd, nibbles) = (bytes.simd, (bytes >> shift) & 0xF);
         #[cfg(target_arch = "x86_64")]
-        if let Some(avx512) = bytes.simd.level().as_avx512() {
-            return super::x86::pick_avx512(avx512, *(floats(table) * scale), *codes(bytes, shift));
+        if let Some(avx512) = simd.level().as_avx512() {
+            return *(scale * f32x16::load_array(simd, x86::pick_avx512(avx512, self.floats, *codes(bytes, shift))));
+        } else if simd.level().as_sse4_2().is_none() {
+            // SSE2 has no shuffle by indices.
+            let nibbles = in_memory(&nibbles);
+            return *(scale * f32x16::from_fn(simd, |lane| self.floats[usize::from(nibbles[lane] % 16)]));
         }
-        *(floats(table.swizzle_dyn((bytes >> shift) & 0xF)) * scale)
+        *(floats(i8x16::load_array(simd, self.levels).swizzle_dyn(nibbles)) * scale)
     }
 }

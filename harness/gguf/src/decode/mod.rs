@@ -3,7 +3,7 @@
 mod element;
 pub(crate) mod lanes;
 mod level;
-mod levels;
+pub(crate) mod levels;
 pub(crate) mod loops;
 mod parallel;
 #[cfg(target_arch = "x86_64")]

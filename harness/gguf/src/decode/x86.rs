@@ -1,10 +1,10 @@
-//! The few steps for which x86 has one instruction and portable SIMD has no word.
+//! The few steps that x86 does faster than portable SIMD can say.
 
 use std::arch::x86_64::*;
 
 use fearless_simd::kernel;
 
-use super::lanes::Row;
+type Row = [f32; 16];
 
 kernel!(
     #[inline(always)]
@@ -33,6 +33,18 @@ kernel!(
     pub fn widen_avx2(avx2: Avx2, bytes: [i8; 16]) -> [i32; 16] {
         let [low, high]: [i64; 2] = bytemuck::cast(bytes);
         bytemuck::cast([_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(low)), _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(high))])
+    }
+);
+
+kernel!(
+    #[inline(always)]
+    pub fn widen_sse4(sse4: Sse4_2, bytes: [i8; 16]) -> [i32; 16] {
+        let widen = |eight| {
+            let eight = _mm_cvtsi64_si128(eight);
+            [_mm_cvtepi8_epi32(eight), _mm_cvtepi8_epi32(_mm_srli_si128::<4>(eight))]
+        };
+        let [low, high]: [i64; 2] = bytemuck::cast(bytes);
+        bytemuck::cast([widen(low), widen(high)])
     }
 );
 

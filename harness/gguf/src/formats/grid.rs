@@ -41,9 +41,9 @@ pub(super) trait Grid {
         (scales, indices, signs): &Signed<impl Copy + Into<usize>, N>,
         out: &mut [Row; 16],
     ) {
+        let signs: [u32; 8] = read(signs, 0);
         unroll!(row in 16 => {
-            let to_top = u32x16::from_fn(simd, |lane| (31 - row % 2 * 16 - lane) as u32);
-            let negative = (u32x16::splat(simd, read(signs, row / 2 * 4)) << to_top) & (1 << 31);
+            let negative = bit_lanes(simd, signs[row / 2], row % 2 * 16, 31);
             let magnitudes: u32x16<S> = (self.row(simd, indices, row) * scales[row]).bitcast();
             out[row] = *(magnitudes ^ negative).bitcast::<f32x16<S>>();
         });

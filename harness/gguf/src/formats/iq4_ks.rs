@@ -28,7 +28,7 @@ fn decode<S: Simd>(simd: S, header: &[u8; 4], block: &[u8; 136], out: &mut [Row;
     let scales = *(odd * read::<f32>(header, 0));
     let scales = in_memory(&scales);
     for (sub, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
-        let levels = LEVELS[usize::from(block[sub] & 1)];
+        let levels = &LEVELS[usize::from(block[sub] & 1)];
         *out = levels.nibbles_scaled(load(simd, block, 8 + 16 * sub), f32x16::splat(simd, scales[sub]));
     }
 }

@@ -22,7 +22,7 @@ fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 2]) {
     *out = LEVELS.nibbles_scaled(load(simd, block, 2), half(simd, block, 0));
 }
 
-pub(super) static LADDER: Ladder = Ladder::new(LEVELS.floats(), -94.5, 13.8);
+pub(super) static LADDER: Ladder = Ladder::new(LEVELS.floats, -94.5, 13.8);
 
 #[inline(always)]
 fn encode<S: Simd>(batch: &Batch<S>, [d, q]: Items<S, 2>) {

@@ -7,6 +7,7 @@ mod prelude {
     pub(super) use std::sync::LazyLock;
 
     pub(super) use crate::decode::lanes::*;
+    pub(super) use crate::decode::levels::{Codebook, Levels};
     pub(super) use crate::decode::loops::{by_block, by_block_after_header, by_row};
     pub(super) use crate::decode::two_steps::{Scaled, in_two_steps, scale_rows};
     pub(super) use crate::describe::{BigEndian, Field, Float, Format, Kind, Table, at, codebook, packed, planes};

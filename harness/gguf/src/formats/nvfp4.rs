@@ -70,7 +70,7 @@ fn round<S: Simd>(run: &Run<S, 4>, out: &mut [[u8; 36]; LANES]) {
 /// Far beyond the greatest level, distances round to the same number, and the first such code counts.
 #[cold]
 fn first_nearest(x: &Row, scale: f32) -> [u8; 16] {
-    let distance = |code: &u8, x: f32| (LEVELS.floats()[usize::from(*code)] * scale - x).abs().to_bits();
+    let distance = |code: &u8, x: f32| (LEVELS.floats[usize::from(*code)] * scale - x).abs().to_bits();
     x.map(|x| (0..16).min_by_key(|code| distance(code, x)).unwrap_or(0))
 }
 

@@ -18,8 +18,7 @@ pub(super) static FORMAT: Format = Format {
 fn decode<S: Simd>(simd: S, block: &[u8; 18], out: &mut [Row; 4]) {
     let d = half(simd, block, 0);
     for (row, out) in out.iter_mut().enumerate() {
-        let codes = i32x16::splat(simd, read(block, 2 + 4 * row)) >> i32x16::from_fn(simd, |lane| 2 * lane as i32);
-        *out = Levels::linear(2, -1).scaled(codes, d);
+        *out = Levels::linear(2, -1).scaled(bit_pairs(simd, read(block, 2 + 4 * row)), d);
     }
 }
 

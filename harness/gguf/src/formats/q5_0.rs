@@ -23,14 +23,14 @@ fn decode<S: Simd>(simd: S, block: &[u8; 22], out: &mut [Row; 2]) {
     *out = [LEVELS.scaled(first, d), LEVELS.scaled(second, d)];
 }
 
-/// The 32 codes whose high bits are at `offset`, with their nibbles just behind. Higher bits are left in the lanes.
+/// The 32 codes whose high bits are at `offset`, with their nibbles just behind.
 #[inline(always)]
 pub(super) fn five_bit_codes<S: Simd>(simd: S, block: &[u8], offset: usize) -> [i32x16<S>; 2] {
     let (qs, mut rows) = (load(simd, block, offset + 4), [i32x16::splat(simd, 0); 2]);
     for (row, q) in rows.iter_mut().enumerate() {
         // From a byte early, so that each lane's bit comes to fifth place by a shift to the right.
-        let high = i32x16::splat(simd, read(block, offset + 2 * row - 1));
-        *q = (codes(qs, 4 * row as u32) & 0xF) | ((high >> i32x16::from_fn(simd, |lane| 4 + lane as i32)) & !0xF);
+        let high: i32x16<S> = bit_lanes(simd, read(block, offset + 2 * row - 1), 8, 4).bitcast();
+        *q = (codes(qs, 4 * row as u32) & 0xF) | high;
     }
     rows
 }

@@ -30,11 +30,12 @@ pub(super) static FORMAT: Format = Format {
 #[inline(always)]
 fn unpack<S: Simd>(simd: S, block: &[u8; 54]) -> [[u8; 64]; 5] {
     let tail = load::<S, u8x16<S>>(simd, block, 32).combine(load::<S, u8x16<S>>(simd, block, 38));
-    let mut fractions = load::<S, u8x32<S>>(simd, block, 0).combine(tail);
+    // Less 128, since SSE and AVX2 compare only signed bytes. Tripling keeps that offset.
+    let mut fractions: i8x64<S> = (load::<S, u8x32<S>>(simd, block, 0).combine(tail) ^ 0x80).bitcast();
     let mut digits = [[0u8; 64]; 5];
     for digit in &mut digits {
         let (minus, zero, plus) = (u8x64::splat(simd, 255), u8x64::splat(simd, 0), u8x64::splat(simd, 1));
-        *digit = *fractions.simd_gt(170).select(plus, fractions.simd_gt(85).select(zero, minus));
+        *digit = *fractions.simd_gt(42).select(plus, fractions.simd_gt(-43).select(zero, minus));
         fractions = fractions + fractions + fractions;
     }
     digits
