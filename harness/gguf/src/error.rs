@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::{BStr, BString};
 
 use crate::container::forks;
+use crate::escaped::quoted;
 use crate::{Escaped, Geometry, MAX_DIMS, MAX_NESTING, TensorType, ValueType, Warning};
 
 /// A result with this crate's [`Error`].
@@ -181,11 +182,6 @@ impl Error {
         self.0.fork = forks::other_use(id).map(|other_use| format!("id {id} {other_use}"));
         self
     }
-}
-
-/// A name from a file, escaped, and cut short because a corrupt length can make it gigabytes long.
-pub(crate) fn quoted(name: &BStr) -> String {
-    Escaped::new(name).cut(128).quoted().to_string()
 }
 
 impl From<Cause> for Error {

@@ -75,3 +75,8 @@ impl fmt::Display for Escaped<'_> {
         write!(f, "{}{quote}", if left_out.is_empty() { "" } else { "..." })
     }
 }
+
+/// A name from a file, escaped, and cut short because a corrupt length can make it gigabytes long.
+pub(crate) fn quoted(name: &bstr::BStr) -> String {
+    Escaped::new(name).cut(128).quoted().to_string()
+}

@@ -9,7 +9,7 @@ use bstr::BStr;
 
 use super::bytes::Bytes;
 use super::header::Header;
-use super::{Encoding, Tensor, Value, Warning, warning};
+use super::{Encoding, Value};
 use crate::{Cause, Error, Result};
 
 /// One GGUF file, checked on opening. Keys, values and tensors borrow from its bytes.
@@ -20,7 +20,7 @@ pub struct Gguf {
     /// False if damage leaves it open which bytes belong to which tensor.
     pub(super) layout_is_sound: bool,
     /// Table positions in order of name, sorted on the first look-up.
-    by_name: OnceLock<Vec<usize>>,
+    pub(super) by_name: OnceLock<Vec<usize>>,
 }
 
 impl Gguf {
@@ -122,33 +122,6 @@ impl Gguf {
     /// The value of a key, found by going through the keys.
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Value<'_>> {
         self.metadata().find(|(name, _)| *name == key.as_ref()).map(|(_, value)| value)
-    }
-
-    /// The tensors, in file order.
-    pub fn tensors(&self) -> impl ExactSizeIterator<Item = Tensor<'_>> + Clone {
-        self.header.tensors.iter().map(|&position| Tensor::new(self, position))
-    }
-
-    /// The tensor at this index of the table.
-    pub fn tensor_at(&self, index: usize) -> Option<Tensor<'_>> {
-        self.header.tensors.get(index).map(|&position| Tensor::new(self, position))
-    }
-
-    /// The tensor of this name.
-    pub fn tensor(&self, name: impl AsRef<[u8]>) -> Option<Tensor<'_>> {
-        let name_at = |position: &usize| &**Tensor::new(self, *position).name();
-        let by_name = self.by_name.get_or_init(|| {
-            let mut positions = self.header.tensors.clone();
-            positions.sort_by_cached_key(name_at);
-            positions
-        });
-        let found = by_name.binary_search_by_key(&name.as_ref(), name_at).ok()?;
-        Some(Tensor::new(self, by_name[found]))
-    }
-
-    /// What is odd about the file, once for each kind. This reads every string, which opening does not.
-    pub fn warnings(&self) -> Vec<Warning> {
-        warning::find(self)
     }
 }
 

@@ -1,7 +1,6 @@
 //! What others mean by a type id. A file does not say who wrote it, so only its offsets can tell.
 
 use super::ForeignType;
-use super::header::Header;
 use super::table::TensorEntry;
 
 /// Who has used this id for something that is not ggml's type of today, as the end of a sentence about it.
@@ -52,17 +51,20 @@ impl Geometry {
 }
 
 /// The geometries that fit the room of some tensor where ggml's does not.
-pub(super) fn geometries_in(header: &Header, file: &[u8]) -> Vec<&'static Geometry> {
-    let entries = || header.tensors.iter().map(|&at| header.entry_at(file, at)).filter(|entry| !entry.ne.contains(&0));
+pub(super) fn geometries_in<'a>(
+    entries: impl Iterator<Item = TensorEntry<'a>> + Clone,
+    data_len: u64,
+    alignment: u64,
+) -> Vec<&'static Geometry> {
+    let entries = || entries.clone().filter(|entry| !entry.ne.contains(&0));
     let mut offsets: Vec<_> = entries().map(|entry| entry.offset).collect();
     offsets.sort_unstable();
-    let data_len = (file.len() as u64).saturating_sub(header.data_offset());
     let is_used = |geometry: &&Geometry| {
         let (mut fits_last, mut ggml_fits_some) = (false, false);
         for entry in entries().filter(|entry| entry.type_id == geometry.id) {
             let next = offsets.get(offsets.partition_point(|&offset| offset <= entry.offset));
             let room = next.unwrap_or(&data_len).saturating_sub(entry.offset);
-            let fills = |n_bytes: u64| room.checked_sub(n_bytes).is_some_and(|spare| spare < header.alignment);
+            let fills = |n_bytes: u64| room.checked_sub(n_bytes).is_some_and(|spare| spare < alignment);
             match (entry.n_bytes.is_some_and(fills), geometry.n_bytes(&entry).is_some_and(fills)) {
                 (false, true) if next.is_some() => return true,
                 (false, true) => fits_last = true,

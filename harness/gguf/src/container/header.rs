@@ -6,8 +6,9 @@ use bstr::BStr;
 
 use super::cursor::{Cursor, Encoding};
 use super::forks::{self, GEOMETRIES, Geometry};
-use super::table::{self, TensorEntry};
+use super::table::{LARGEST, TensorEntry};
 use super::{ALIGNMENT_KEY, DEFAULT_ALIGNMENT, MAGIC, Value, ValueType};
+use crate::escaped::quoted;
 use crate::{Cause, Result};
 
 pub(super) struct Header {
@@ -55,7 +56,7 @@ impl Header {
         // Checked only now, so that the keys of a file that is cut short can still be read.
         let tensor_count = at_tensor_count.count("tensors", length + 4 + 4 + 8)?;
         self.read_table(&mut cursor, tensor_count, file)?;
-        table::check_layout(self, file)
+        self.check_layout(file)
     }
 
     fn read_keys(&mut self, cursor: &mut Cursor, count: usize) -> Result<()> {
@@ -102,9 +103,45 @@ impl Header {
         }
         self.end = Some(cursor.position());
         if has_reused_id {
-            self.geometries = forks::geometries_in(self, file);
+            let entries = self.tensors.iter().map(|&position| self.entry_at(file, position));
+            let data_len = (file.len() as u64).saturating_sub(self.data_offset());
+            self.geometries = forks::geometries_in(entries, data_len, self.alignment);
         }
         Ok(())
+    }
+
+    /// Checks that every tensor is aligned, apart from the others, and inside the file.
+    fn check_layout(&self, file: &[u8]) -> Result<()> {
+        let alignment = self.alignment;
+        let mut extents = Vec::with_capacity(self.tensors.len());
+        for &position in &self.tensors {
+            let entry = self.entry_at(file, position);
+            let offset = entry.offset;
+            let start = self.data_offset().saturating_add(offset);
+            // A tensor of an unknown type has at least a first byte.
+            let end = start.saturating_add(entry.n_bytes.unwrap_or((!entry.ne.contains(&0)).into()));
+            if end > LARGEST {
+                return Err(entry.error(Cause::OffsetOverflow(offset)));
+            }
+            if !offset.is_multiple_of(alignment) {
+                return Err(entry.error(Cause::UnalignedOffset { offset, alignment }));
+            }
+            if start < end {
+                extents.push((start, end, position));
+            }
+        }
+        extents.sort_unstable();
+        if let Some(&[(.., first), (.., second)]) = extents.windows(2).find(|pair| pair[0].1 > pair[1].0) {
+            let (first, second) = (self.entry_at(file, first), self.entry_at(file, second));
+            return Err(second.error(Cause::Overlap(quoted(first.name))).with_type_id(first.type_id));
+        }
+        match extents.last() {
+            Some(&(_, expected, last)) if expected > file.len() as u64 => {
+                let cause = Cause::TruncatedData { missing: expected - file.len() as u64, expected };
+                Err(cause.at(file.len()).with_type_id(self.entry_at(file, last).type_id))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The blocks that this id has here, if they are not ggml's.

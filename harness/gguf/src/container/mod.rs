@@ -8,6 +8,7 @@ mod foreign;
 pub(crate) mod forks;
 mod header;
 mod model;
+mod oddities;
 mod split;
 mod table;
 mod tensor;

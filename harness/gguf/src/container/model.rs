@@ -8,8 +8,8 @@ use bstr::BStr;
 
 use super::file::whole;
 use super::split::{self, Split};
-use super::{Gguf, Tensor, Value, Warning, warning};
-use crate::error::quoted;
+use super::{Gguf, Tensor, Value, Warning, oddities};
+use crate::escaped::quoted;
 use crate::{Cause, Error, Result};
 
 /// A whole model, whether it is one file or a set of shards.
@@ -110,7 +110,7 @@ impl Model {
     /// What is odd about each shard, and about its place in the set. See [`Gguf::warnings`].
     pub fn warnings(&self) -> impl Iterator<Item = (&Gguf, Warning)> {
         self.shards.iter().flat_map(|shard| {
-            let stale = warning::stale_split_keys(&self.shards[0], shard);
+            let stale = oddities::stale_split_keys(&self.shards[0], shard);
             shard.warnings().into_iter().chain(stale).map(move |warning| (shard, warning))
         })
     }

@@ -1,15 +1,13 @@
-//! The tensor table: what an entry says, and whether the entries fit together in the file.
+//! What an entry of the tensor table says.
 
 use bstr::BStr;
 
 use super::cursor::Cursor;
-use super::header::Header;
 use super::{ForeignType, MAX_DIMS};
-use crate::error::quoted;
 use crate::{Cause, Error, Result, TensorType};
 
 /// ggml counts in signed 64-bit integers.
-const LARGEST: u64 = i64::MAX as u64;
+pub(super) const LARGEST: u64 = i64::MAX as u64;
 
 #[derive(Clone, Copy)]
 pub(super) struct TensorEntry<'a> {
@@ -70,38 +68,4 @@ pub(super) fn byte_size(type_id: u32, ne: &[u64]) -> Result<Option<u64>, Cause> 
         _ => return Ok(None),
     };
     product((row / block_len as u64).saturating_mul(block_bytes as u64).saturating_add(header as u64), outer).map(Some)
-}
-
-/// Checks that every tensor is aligned, apart from the others, and inside the file.
-pub(super) fn check_layout(header: &Header, file: &[u8]) -> Result<()> {
-    let alignment = header.alignment;
-    let mut extents = Vec::with_capacity(header.tensors.len());
-    for &position in &header.tensors {
-        let entry = header.entry_at(file, position);
-        let offset = entry.offset;
-        let start = header.data_offset().saturating_add(offset);
-        // A tensor of an unknown type has at least a first byte.
-        let end = start.saturating_add(entry.n_bytes.unwrap_or((!entry.ne.contains(&0)).into()));
-        if end > LARGEST {
-            return Err(entry.error(Cause::OffsetOverflow(offset)));
-        }
-        if !offset.is_multiple_of(alignment) {
-            return Err(entry.error(Cause::UnalignedOffset { offset, alignment }));
-        }
-        if start < end {
-            extents.push((start, end, position));
-        }
-    }
-    extents.sort_unstable();
-    if let Some(&[(.., first), (.., second)]) = extents.windows(2).find(|pair| pair[0].1 > pair[1].0) {
-        let (first, second) = (header.entry_at(file, first), header.entry_at(file, second));
-        return Err(second.error(Cause::Overlap(quoted(first.name))).with_type_id(first.type_id));
-    }
-    match extents.last() {
-        Some(&(_, expected, last)) if expected > file.len() as u64 => {
-            let cause = Cause::TruncatedData { missing: expected - file.len() as u64, expected };
-            Err(cause.at(file.len()).with_type_id(header.entry_at(file, last).type_id))
-        }
-        _ => Ok(()),
-    }
 }

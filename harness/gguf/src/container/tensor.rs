@@ -17,8 +17,32 @@ pub struct Tensor<'a> {
     pub(super) entry: TensorEntry<'a>,
 }
 
+impl Gguf {
+    /// The tensors, in file order.
+    pub fn tensors(&self) -> impl ExactSizeIterator<Item = Tensor<'_>> + Clone {
+        self.header.tensors.iter().map(|&position| Tensor::new(self, position))
+    }
+
+    /// The tensor at this index of the table.
+    pub fn tensor_at(&self, index: usize) -> Option<Tensor<'_>> {
+        self.header.tensors.get(index).map(|&position| Tensor::new(self, position))
+    }
+
+    /// The tensor of this name.
+    pub fn tensor(&self, name: impl AsRef<[u8]>) -> Option<Tensor<'_>> {
+        let name_at = |position: &usize| &**Tensor::new(self, *position).name();
+        let by_name = self.by_name.get_or_init(|| {
+            let mut positions = self.header.tensors.clone();
+            positions.sort_by_cached_key(name_at);
+            positions
+        });
+        let found = by_name.binary_search_by_key(&name.as_ref(), name_at).ok()?;
+        Some(Tensor::new(self, by_name[found]))
+    }
+}
+
 impl<'a> Tensor<'a> {
-    pub(super) fn new(file: &'a Gguf, position: usize) -> Self {
+    fn new(file: &'a Gguf, position: usize) -> Self {
         Self { file, entry: file.header.entry_at(file.bytes(), position) }
     }
 

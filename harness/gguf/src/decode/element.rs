@@ -1,5 +1,6 @@
 //! The number types that can be decoded into.
 
+use fearless_simd::{Level, dispatch};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
@@ -37,7 +38,12 @@ impl Sealed for f16 {
 
 impl Sealed for bf16 {
     fn decode(ty: TensorType, blocks: &[u8], out: &mut [Self]) -> Result<()> {
-        decode_and_round(ty, blocks, out, <[bf16]>::convert_from_f32_slice)
+        // The slice method of `half` is not compiled for this CPU.
+        decode_and_round(ty, blocks, out, |out, exact| {
+            dispatch!(Level::new(), _ => for (out, &exact) in out.iter_mut().zip(exact) {
+                *out = bf16::from_f32(exact);
+            })
+        })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The loops that turn a kernel into a [`Decoder`](super::Decoder).
+//! The loops that turn a kernel into a format's `decoder`.
 
 use super::lanes::Row;
 

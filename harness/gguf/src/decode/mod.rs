@@ -19,10 +19,6 @@ pub use parallel::{dequantize_parallel, dequantize_rows_to_vec, dequantize_to_ve
 
 use crate::{Cause, Result, TensorType};
 
-/// A format's kernel in a loop, for any level. It gets one row at a time if rows have a header. The lengths
-/// have been checked.
-pub(crate) type Decoder = fn(fearless_simd::Level, &[u8], &mut [f32]);
-
 /// Values decoded at a time into a buffer on the stack: whole blocks of every type, and a small part of L1.
 const STAGE: usize = 1024;
 

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::{Field, Table};
-use crate::decode::Decoder;
 use crate::encode::Encoder;
 
 /// The one description of a number format. It ends in `..Format::DEFAULT`, and so leaves out what it does not have.
@@ -27,6 +26,10 @@ pub(crate) struct Format {
     /// The file of `reference/workers` that defines the format, if ggml does not have it.
     pub reference: Option<&'static str>,
 }
+
+/// A format's kernel in a loop, for any level. It gets one row at a time if rows have a header. The lengths
+/// have been checked.
+type Decoder = fn(fearless_simd::Level, &[u8], &mut [f32]);
 
 /// What is reversed in the blocks of a big-endian file, as gguf-py's converter defines it.
 pub(crate) enum BigEndian {
