@@ -6,6 +6,7 @@ use gguf_exact::{Cause, Gguf, Model, Tensor};
 use serde::Serialize;
 
 use crate::statistics::Statistics;
+use crate::text::type_name;
 use crate::validate::{Kind, Structure};
 use crate::weights::Catalog;
 use crate::{Error, Problem, Progress, Result, Shown, Text, View, Watch, Weights};
@@ -237,8 +238,4 @@ impl<'a> Entry<'a> {
         let scaled_by = weights.scale.map(|scale| Text::new(scale.name()));
         Self { ne: weights.ne.clone(), scaled_by, ..Self::of(weights.tensor) }
     }
-}
-
-fn type_name(tensor: Tensor) -> String {
-    tensor.type_name().map_or_else(|| format!("unknown id {}", tensor.type_id()), String::from)
 }

@@ -26,6 +26,7 @@ mod output;
 mod problem;
 mod recipe;
 mod source;
+mod squares;
 pub mod statistics;
 mod text;
 pub mod validate;

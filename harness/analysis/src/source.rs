@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::pod_read_unaligned;
 use gguf_exact::{Tensor, TensorType};
 
-use crate::{Result, Weights};
+use crate::Result;
 
 /// Values decoded at a time: whole blocks of every type, and a part of L1.
 pub const STAGE: usize = 2048;
@@ -72,10 +72,6 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn of(weights: &Weights<'a>) -> Result<Self> {
-        Ok(Self { scales: weights.scales()?, ..Self::stored(weights.tensor)? })
-    }
-
     pub fn stored(tensor: Tensor<'a>) -> Result<Self> {
         tensor.blocks(0..0)?;
         Ok(Self { tensor, ty: tensor.ty()?, scales: Vec::new() })

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use gguf_exact::Escaped;
+use gguf_exact::{Escaped, Tensor};
 use serde::{Serialize, Serializer};
 
 /// Bytes from a file. It displays [`Escaped`].
@@ -44,6 +44,11 @@ impl Serialize for Text<'_> {
             self.bytes().utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), Escaped::new(chunk.invalid())));
         serializer.serialize_str(&chunks.collect::<String>())
     }
+}
+
+/// A tensor's type, known or not.
+pub(crate) fn type_name(tensor: Tensor) -> String {
+    tensor.type_name().map_or_else(|| format!("unknown id {}", tensor.type_id()), String::from)
 }
 
 /// A value with five decimals, or with an exponent if it is very small or large.

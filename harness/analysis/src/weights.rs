@@ -67,10 +67,14 @@ impl<'a> Weights<'a> {
         Ok(self.scale.map(|scale| scale.to_vec()).transpose()?.unwrap_or_default())
     }
 
+    pub(crate) fn source(&self) -> Result<Source<'a>> {
+        Ok(Source { scales: self.scales()?, ..Source::stored(self.tensor)? })
+    }
+
     /// All the values, each the `f32` product of the stored value and its scale. A large tensor uses all cores.
     pub fn to_vec(&self) -> Result<Vec<f32>> {
         let mut values = self.tensor.to_vec()?;
-        Source::of(self)?.scale(0, &mut values);
+        self.source()?.scale(0, &mut values);
         Ok(values)
     }
 }

@@ -7,16 +7,15 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::median::median;
-use super::{Options, Requantized, Rounding, comparable};
+use super::{BLOCK, Options, Requantized, Rounding, comparable};
 use crate::recipe::Recipe;
 use crate::source::{Exact, Source};
+use crate::squares::Squares;
 use crate::statistics::{PASSES, Statistics};
 use crate::weights::Catalog;
 use crate::work::Work;
 use crate::{Error, Imatrix, Progress, Result, Text, Watch, Weights};
 
-/// Values in the blocks that are measured, whatever the types' own blocks hold.
-pub const BLOCK: usize = 32;
 const BINS: usize = 120;
 const MOST_POINTS: u64 = 1 << 14;
 /// Blocks that are listed for their error, and as many for its ratio.
@@ -82,7 +81,7 @@ impl<'a> Detail<'a> {
     }
 
     fn compare(in_a: &Weights<'a>, in_b: &Weights<'a>, imatrix: Option<&Imatrix>, progress: Progress) -> Result<Self> {
-        let (a, b, name) = (Source::of(in_a)?, Source::of(in_b)?, Text::new(in_a.tensor.name()));
+        let (a, b, name) = (in_a.source()?, in_b.source()?, Text::new(in_a.tensor.name()));
         comparable(Some(in_a), Some(in_b))
             .map_err(|why| Error::Request(format!("cannot compare tensor \"{name}\": {why}")))?;
         let work = &Work::new(progress, [a.len(); 2 * PASSES + 3]);
@@ -156,8 +155,8 @@ fn worst(a: &Source, b: &Source, row_len: u64, work: &Work) -> Result<Vec<WorstB
 fn measure(a: &Source, b: &Source, values: Range<u64>) -> Vec<[f64; 2]> {
     let point = |(a, b): (&[Exact], &[Exact])| {
         let largest = a.iter().map(|a| a.nearest.abs()).fold(0.0, |max, x| if x > max { x } else { max });
-        let squares: f64 = a.iter().zip(b).map(|(a, &b)| if a.matches(b) { 0.0 } else { a.minus(b).powi(2) }).sum();
-        [largest, (squares / a.len() as f64).sqrt()]
+        let errors = a.iter().zip(b).map(|(a, &b)| if a.matches(b) { 0.0 } else { a.minus(b) });
+        [largest, Squares::of(errors).root_mean(a.len() as u64)]
     };
     a.exact(values.clone()).chunks(BLOCK).zip(b.exact(values).chunks(BLOCK)).map(point).collect()
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::imatrix::Importance;
 use crate::source::{Exact, Source, Stage, stages};
+use crate::squares::Squares;
 
 /// How far B's values are from A's.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -43,8 +44,8 @@ pub(super) struct Sums {
     non_finite: u64,
     /// Pairs that are finite on both sides, which the rest is taken over.
     finite: u64,
-    error_squares: f64,
-    a_squares: f64,
+    error_squares: Squares,
+    a_squares: Squares,
     /// Both, weighted by importance.
     weighted: Option<[f64; 2]>,
     largest: f64,
@@ -58,7 +59,8 @@ impl Sums {
             let floats = (a.floats(values.clone(), stage_a), b.floats(values.clone(), stage_b));
             let quick = fits_f32.then(|| Self::of_finite(floats.0, floats.1)).flatten();
             let sums = quick.unwrap_or_else(|| Self::of_any(&a.exact(values.clone()), &b.exact(values.clone())));
-            Self { weighted: importance.map(|importance| weigh(floats, importance.along(values))), ..sums }
+            let weighted = importance.filter(|_| fits_f32).map(|importance| weigh(floats, importance.along(values)));
+            Self { weighted, ..sums }
         };
         stages(values).map(of_stage).fold(Self::default(), Self::merge)
     }
@@ -69,7 +71,7 @@ impl Sums {
         let ((rows_a, []), (rows_b, [])) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>()) else {
             return None;
         };
-        let sums = dispatch!(Level::new(), _ => {
+        dispatch!(Level::new(), _ => {
             let [mut error_squares, mut a_squares, mut largest] = [[0f64; LANES]; 3];
             for (a, b) in rows_a.iter().zip(rows_b) {
                 for lane in 0..LANES {
@@ -84,36 +86,35 @@ impl Sums {
             for (a, b) in a.iter().zip(b) {
                 differing += u32::from(a.to_bits() != b.to_bits());
             }
-            Self {
+            let [error_squares, a_squares] = [error_squares, a_squares].map(|lanes| lanes.iter().sum::<f64>());
+            error_squares.is_finite().then(|| Self {
                 n_values: a.len() as u64,
                 differing: differing.into(),
                 non_finite: 0,
                 finite: a.len() as u64,
-                error_squares: error_squares.iter().sum(),
-                a_squares: a_squares.iter().sum(),
+                error_squares: Squares::new(error_squares, 1.0),
+                a_squares: Squares::new(a_squares, 1.0),
                 weighted: None,
                 largest: largest.into_iter().fold(0.0, f64::max),
-            }
-        });
-        sums.error_squares.is_finite().then_some(sums)
+            })
+        })
     }
 
     fn of_any(a: &[Exact], b: &[Exact]) -> Self {
-        let mut sums = Self { n_values: a.len() as u64, ..Self::default() };
-        for (&a, &b) in a.iter().zip(b) {
-            let differs = u64::from(!a.matches(b));
-            sums.differing += differs;
-            if a.nearest.is_finite() && b.nearest.is_finite() {
-                let error = a.minus(b).abs();
-                sums.finite += 1;
-                sums.error_squares += error * error;
-                sums.a_squares += a.nearest * a.nearest;
-                sums.largest = sums.largest.max(error);
-            } else {
-                sums.non_finite += differs;
-            }
+        let pairs = a.iter().copied().zip(b.iter().copied());
+        let finite = pairs.clone().filter(|(a, b)| a.nearest.is_finite() && b.nearest.is_finite());
+        let (errors, differs) = (finite.clone().map(|(a, b)| a.minus(b)), |(a, b): &(Exact, Exact)| !a.matches(*b));
+        let differing = pairs.filter(differs).count() as u64;
+        Self {
+            n_values: a.len() as u64,
+            differing,
+            non_finite: differing - finite.clone().filter(differs).count() as u64,
+            finite: finite.clone().count() as u64,
+            error_squares: Squares::of(errors.clone()),
+            a_squares: Squares::of(finite.map(|(a, _)| a.nearest)),
+            weighted: None,
+            largest: errors.map(f64::abs).fold(0.0, f64::max),
         }
-        sums
     }
 
     /// A tensor's part in the whole. Importances differ by orders of magnitude between tensors, and a few would decide
@@ -164,8 +165,8 @@ fn weigh<'a>((mut a, mut b): (&[f32], &[f32]), rows: impl Iterator<Item = &'a [f
 impl From<Sums> for Errors {
     fn from(sums: Sums) -> Self {
         let Sums { n_values, differing, non_finite, finite, error_squares, a_squares, weighted, largest } = sums;
-        let root = |[squares, divisor]: [f64; 2]| if squares == 0.0 { 0.0 } else { (squares / divisor).sqrt() };
-        let (rms, relative) = (root([error_squares, finite as f64]), root([error_squares, a_squares]));
+        let root = |[error, size]: [f64; 2]| Squares::new(error, 1.0).root_over(Squares::new(size, 1.0));
+        let (rms, relative) = (error_squares.root_mean(finite), error_squares.root_over(a_squares));
         // With no finite pair left, 0 would claim that there is no error.
         let [rms, relative, largest] =
             if finite == 0 && non_finite > 0 { [f64::NAN; 3] } else { [rms, relative, largest] };

@@ -17,11 +17,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::blocks::{BlockDiff, FieldDiff, ItemDiff};
-pub use self::detail::{BLOCK, Detail, WorstBlock};
+pub use self::detail::{Detail, WorstBlock};
 pub use self::errors::Errors;
 use self::errors::Sums;
 pub use self::keys::{ItemChange, KeyDiff};
-pub use self::rounding::{Requantized, Rounding};
+pub use self::rounding::{BLOCK, Requantized, Rounding};
 use crate::inspect::{Entry, Share};
 use crate::open::path_of;
 use crate::source::Source;
@@ -167,6 +167,6 @@ pub(crate) fn comparable<'a>(a: Option<&Weights<'a>>, b: Option<&Weights<'a>>) -
     if !a.ne.iter().filter(|&&length| length != 1).eq(b.ne.iter().filter(|&&length| length != 1)) {
         return Err(format!("the shapes differ: {:?} and {:?}", a.ne, b.ne));
     }
-    let source = |weights| Source::of(weights).map_err(|error| error.to_string());
+    let source = |weights: &Weights<'a>| weights.source().map_err(|error| error.to_string());
     Ok([source(a)?, source(b)?])
 }

@@ -6,11 +6,13 @@ use gguf_exact::{Kind, TensorType, dequantize};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::BLOCK;
 use super::median::median;
 use crate::recipe::Recipe;
 use crate::work::Work;
 use crate::{Result, significant};
+
+/// Values in the blocks that are measured, whatever the types' own blocks hold.
+pub const BLOCK: usize = 32;
 
 /// Rounding to levels that are a step apart makes an RMS error of step / sqrt(12).
 #[derive(Clone, Copy, Debug, Serialize)]

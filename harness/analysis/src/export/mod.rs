@@ -105,7 +105,7 @@ fn write<'a>(
     let float = TensorType::from_name(&options.dtype.to_string()).expect("each dtype is a tensor type");
     let mut items = Vec::new();
     for weights in tensors {
-        let source = Source::of(&weights)?;
+        let source = weights.source()?;
         let ty = if source.ty.decodes_to_f32() { float } else { source.ty };
         items.push(Item { source, ne: weights.ne, ty, start: 0 });
     }

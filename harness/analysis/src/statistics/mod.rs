@@ -36,7 +36,7 @@ pub struct Statistics {
 impl Statistics {
     /// Measures a tensor, with a histogram of `bins` bins.
     pub fn of(weights: &Weights, bins: usize, progress: Progress) -> Result<Self> {
-        let source = Source::of(weights)?;
+        let source = weights.source()?;
         let [statistics] = Self::side_by_side([&source], bins, &Work::new(progress, [source.len(); PASSES]))?;
         Ok(statistics)
     }
@@ -51,7 +51,7 @@ impl Statistics {
                 n_values: source.len(),
                 non_finite: source.len() - moments.count,
                 mean: or_nan(moments.mean),
-                standard_deviation: (moments.squares / moments.count as f64).sqrt(),
+                standard_deviation: or_nan(moments.squares.root_mean(moments.count)),
                 min: or_nan(moments.min),
                 max: or_nan(moments.max),
                 largest_magnitude: or_nan(moments.min.abs().max(moments.max.abs())),

@@ -4,6 +4,7 @@ use fearless_simd::{Level, dispatch};
 
 use crate::Result;
 use crate::source::{Exact, Source, Stage, stages};
+use crate::squares::{Squares, unit};
 use crate::work::Work;
 
 #[derive(Clone, Copy)]
@@ -11,14 +12,14 @@ pub struct Moments {
     pub count: u64,
     pub mean: f64,
     /// The sum of squared distances from the mean.
-    pub squares: f64,
+    pub squares: Squares,
     pub min: f64,
     pub max: f64,
 }
 
 impl Default for Moments {
     fn default() -> Self {
-        Self { count: 0, mean: 0.0, squares: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY }
+        Self { count: 0, mean: 0.0, squares: Squares::default(), min: f64::INFINITY, max: f64::NEG_INFINITY }
     }
 }
 
@@ -59,27 +60,37 @@ impl Moments {
         });
         let (min, max) = (min.into_iter().fold(*first, f32::min), max.into_iter().fold(*first, f32::max));
         let [sum, squares] = [sum, squares].map(|lanes| lanes.iter().sum::<f64>());
-        sum.is_finite().then(|| Self::around(origin, values.len() as u64, sum, squares, [min.into(), max.into()]))
+        sum.is_finite()
+            .then(|| Self::around(origin, 1.0, values.len() as u64, [sum, squares], [min.into(), max.into()]))
     }
 
     /// Sums are taken around the first value, so that a large mean does not swallow a small spread.
     fn of_stage(values: &[Exact]) -> Self {
         let mut finite = values.iter().map(|x| x.nearest).filter(|x| x.is_finite()).peekable();
         let Some(&origin) = finite.peek() else { return Self::default() };
+        let unit = unit(finite.clone());
         let (mut count, mut sum, mut squares, mut min, mut max) = (0, 0.0, 0.0, origin, origin);
         for x in finite {
+            let offset = x / unit - origin / unit;
             count += 1;
-            sum += x - origin;
-            squares += (x - origin) * (x - origin);
+            sum += offset;
+            squares += offset * offset;
             min = if x < min { x } else { min };
             max = if x > max { x } else { max };
         }
-        Self::around(origin, count, sum, squares, [min, max])
+        Self::around(origin, unit, count, [sum, squares], [min, max])
     }
 
-    fn around(origin: f64, count: u64, sum: f64, squares: f64, [min, max]: [f64; 2]) -> Self {
+    /// The sums are in `unit`s.
+    fn around(origin: f64, unit: f64, count: u64, [sum, squares]: [f64; 2], [min, max]: [f64; 2]) -> Self {
         let shift = sum / count as f64;
-        Self { count, mean: origin + shift, squares: squares - sum * shift, min, max }
+        Self {
+            count,
+            mean: (origin / unit + shift) * unit,
+            squares: Squares::new(squares - sum * shift, unit),
+            min,
+            max,
+        }
     }
 
     pub fn merge(self, other: Self) -> Self {
@@ -87,11 +98,14 @@ impl Moments {
             return if self.count == 0 { other } else { self };
         }
         let count = self.count + other.count;
-        let (gap, weight) = (other.mean - self.mean, other.count as f64 / count as f64);
+        // Halved, so that the gap between any two f64 is finite.
+        let (half_gap, weight) = (other.mean / 2.0 - self.mean / 2.0, other.count as f64 / count as f64);
         Self {
             count,
-            mean: self.mean + gap * weight,
-            squares: self.squares + other.squares + gap * gap * self.count as f64 * weight,
+            mean: (self.mean / 2.0 + half_gap * weight) * 2.0,
+            squares: self.squares
+                + other.squares
+                + Squares::of([half_gap].into_iter()).times(4.0 * self.count as f64 * weight),
             min: self.min.min(other.min),
             max: self.max.max(other.max),
         }

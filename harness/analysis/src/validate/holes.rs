@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use gguf_exact::{TensorType, quantize};
 
+use super::loader::in_layer;
 use super::zeros::{self, PAGE, Run};
 use crate::source::Source;
 use crate::weights::Catalog;
@@ -50,6 +51,10 @@ fn shared(source: &Source, run: &Run) -> u64 {
     extent(source).end.min(run.end).saturating_sub(extent(source).start.max(run.start))
 }
 
+fn layer_of(source: &Source) -> Option<u64> {
+    Some(in_layer(source.tensor.name())?.0)
+}
+
 fn is_named(source: &Source, words: &[&str]) -> bool {
     let name = source.tensor.name().to_ascii_lowercase();
     words.iter().any(|word| memchr::memmem::find(&name, word.as_bytes()).is_some())
@@ -78,8 +83,17 @@ impl<'a> Placed<'a> {
         self.run.start <= extent(source).start && extent(source).end <= self.run.end
     }
 
+    /// Whether it is just some layers that are zero throughout, as those are that were added to a model and not yet
+    /// trained. No download or disk heeds the edges of layers, but a writer may stop at one.
+    fn is_unused_layers(&self, live_layers: &HashSet<u64>) -> bool {
+        let layer =
+            |source: &&Source| layer_of(source).filter(|layer| self.covers(source) && !live_layers.contains(layer));
+        let layers: Option<HashSet<_>> = self.sources.iter().map(layer).collect();
+        layers.is_some_and(|layers| !self.reaches[1] || (layers.len() == 1 && !self.reaches[0]))
+    }
+
     /// Why no model has these zeros, if that can be said.
-    fn evidence(&self, context: &Context) -> Option<String> {
+    fn evidence(&self, context: &Context, live_layers: &HashSet<u64>) -> Option<String> {
         let (first, last) = (self.sources[0], self.sources[self.sources.len() - 1]);
         // Biases and half of each LoRA pair start their training as zeros.
         let weights = self.sources.iter().filter(|source| {
@@ -103,6 +117,8 @@ impl<'a> Placed<'a> {
 
         Some(if let Some(source) = quantized.filter(|_| !is_rows) {
             format!("ggml's {} quantizer never writes zero bytes", source.ty)
+        } else if self.is_unused_layers(live_layers) {
+            return None;
         } else if let Some(norm) = norm.filter(|_| weights.clone().count() > 1) {
             format!("they include the norm \"{}\"", Text::new(norm.tensor.name()))
         } else if self.reaches == [true; 2] && matrices > 0 && whole.count() > 1 {
@@ -181,9 +197,12 @@ pub fn problems<'a>(
     let mut by_offset: Vec<_> = sources.iter().filter(|source| source.len() > 0).collect();
     by_offset.sort_by_key(|source| source.offset_of(0));
     runs.sort_by_key(|run| run.start);
+    let zero_offsets: HashSet<_> = zero.iter().map(|source| source.tensor.offset()).collect();
+    let live = by_offset.iter().filter(|source| !zero_offsets.contains(&source.tensor.offset()));
+    let live_layers = live.filter_map(|source| layer_of(source)).collect();
     let (mut holes, mut others) = (Vec::new(), Vec::new());
     for placed in zeros::join(Vec::new(), runs).into_iter().filter_map(|run| Placed::new(run, &by_offset)) {
-        match placed.evidence(context) {
+        match placed.evidence(context, &live_layers) {
             Some(evidence) => {
                 holes.push((placed, format!("{evidence}, so this is an unfinished download or lost data")))
             }

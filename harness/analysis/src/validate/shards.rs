@@ -4,8 +4,8 @@ use gguf_exact::{Gguf, Model};
 use itertools::Itertools;
 
 use super::loader::in_layer;
-use crate::inspect::Entry;
-use crate::{Problem, Severity};
+use crate::text::type_name;
+use crate::{Problem, Severity, Text};
 
 /// The fewest tensors that make a shard odd: quants do give single tensors a type of their own.
 const FEWEST: usize = 3;
@@ -31,11 +31,10 @@ pub fn misfit(model: &Model) -> Option<Problem> {
     let has_role = |tensor: &gguf_exact::Tensor| in_layer(tensor.name()).is_some_and(|found| found.1 == role);
     let own = shard.tensors().filter(has_role).find(|tensor| tensor.type_id() == id)?;
     let other = model.tensors().filter(has_role).find(|tensor| !std::ptr::eq(tensor.file(), shard))?;
-    let (own_type, other) = (Entry::of(own).ty, Entry::of(other));
+    let (own_type, other_type, other) = (type_name(own), type_name(other), Text::new(other.name()));
     let what = format!(
-        "it is {own_type}, but \"{}\" is {}. {count} tensors of this shard have types that their like have in no \
-         other, so it may be from another quant",
-        other.name, other.ty
+        "it is {own_type}, but \"{other}\" is {other_type}. {count} tensors of this shard have types that their like \
+         have in no other, so it may be from another quant"
     );
     Some(Problem { count: count as u64, ..Problem::in_tensor(Severity::Warning, "shard-types", own, what) })
 }

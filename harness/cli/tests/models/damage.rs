@@ -84,6 +84,19 @@ fn whole_tensors_of_zeros_are_named_and_sound() {
 }
 
 #[test]
+fn a_layer_of_zeros_is_sound_unless_the_zeros_end_inside_one_or_are_all_that_is_left() {
+    let roles = ["attn_norm", "attn_q", "ffn_norm", "ffn_up"];
+    let names: Vec<_> = (0..4).flat_map(|layer| roles.map(|role| format!("blk.{layer}.{role}.weight"))).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    for (zero, is_sound) in [(0..4, true), (4..12, true), (12..16, true), (4..7, false), (3..8, false), (8..16, false)]
+    {
+        let writer = named(&names, |name| names[zero.clone()].contains(&name));
+        let expected = if is_sound { ["warning zero-tensor"] } else { HOLE };
+        assert_eq!(Folder::new().model("m", &writer).findings("m"), expected, "{zero:?}");
+    }
+}
+
+#[test]
 fn zeros_across_tensors_are_a_hole() {
     let names = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9"];
     let files = [

@@ -35,6 +35,24 @@ fn the_smallest_differences_count() {
 }
 
 #[test]
+fn figures_are_right_for_f64_whose_squares_are_out_of_range() {
+    for size in [1020, 700, 0, -700, -1000].map(|power| 2f64.powi(power)) {
+        // The first stages are equal, so that sums of zero are merged too.
+        let side = |values: [f64; 4]| {
+            let values = [[-4.0, 4.0].repeat(4096), values.repeat(2048)].concat();
+            model(TensorType::F64, &[16_384], &Vec::from_iter(values.iter().flat_map(|x| (x * size).to_le_bytes())))
+        };
+        let folder = Folder::new();
+        folder.model("a", &side([4.0, -4.0, 4.0, -4.0])).model("b", &side([6.0, -2.0, 4.0, -4.0]));
+        let json = folder.run("diff a b --tensor w --html page --json").exits(1).json();
+        assert_has(&json["overall"], json!({"rms": size, "relative": 0.25, "largest": 2.0 * size}));
+        assert_has(&json["detail"]["a"], json!({"mean": 0.0, "standard_deviation": 4.0 * size}));
+        assert_has(&json["detail"]["b"], json!({"mean": 0.5 * size}));
+        assert_has(&json["detail"]["worst"][0], json!({"rms": 2f64.sqrt() * size}));
+    }
+}
+
+#[test]
 fn differing_blocks_are_shown_field_by_field() {
     let mut codes = [1; 32];
     codes[5] = 9;

@@ -13,10 +13,10 @@ use self::blocks::{Comparison, Outliers};
 use super::loader::in_layer;
 use super::{check_layout, had_imatrix, unit};
 use crate::diff::comparable;
-use crate::inspect::Entry;
 use crate::open::path_of;
 use crate::recipe::Recipe;
 use crate::source::Source;
+use crate::text::type_name;
 use crate::weights::Catalog;
 use crate::work::Work;
 use crate::{Error, Imatrix, Problem, Result, Severity, Text, View, Weights, plural, significant};
@@ -128,7 +128,7 @@ pub(super) fn compare(
             (Some(Figures { blocks_differing: 0, .. }), _) => Grade::Exact,
             _ => Grade::Close,
         };
-        TensorFidelity { name: Text::new(tensor.name()).to_string(), ty: Entry::of(tensor).ty, grade, figures }
+        TensorFidelity { name: Text::new(tensor.name()).to_string(), ty: type_name(tensor), grade, figures }
     };
     let tensors = checked.into_iter().map(fidelity).collect();
     Ok((Fidelity { file: Text::path(path_of(original)).to_string(), tensors }, first_few(problems)))
@@ -164,8 +164,8 @@ fn check_tensor(
     let Some(original) = original else {
         return note(Severity::Error, "unlike-original", "the original has no such tensor");
     };
-    Source::of(&original).map_err(of_the_original)?;
-    if Source::of(weights).is_err() {
+    original.source().map_err(of_the_original)?;
+    if weights.source().is_err() {
         return Ok((None, None));
     }
     let [original, quant] = match comparable(Some(&original), Some(weights)) {
