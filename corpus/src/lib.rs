@@ -32,6 +32,8 @@ pub struct Case {
     pub task: Task,
     /// Whether real models have its peculiarity.
     pub realistic: bool,
+    /// How the names start of its tensors that real models do not hold, if it has such.
+    pub made_up: Option<&'static str>,
     /// Whether its weights come with their importance.
     pub weighted: bool,
     /// What to say of a reference that refuses it, if one may.
@@ -138,6 +140,7 @@ impl Case {
             why: why.into(),
             task: Task::Read,
             realistic: true,
+            made_up: None,
             weighted: false,
             if_refused: None,
             tier: Tier::MustAccept,

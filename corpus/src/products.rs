@@ -39,7 +39,7 @@ enum Inputs {
     Mixed,
     /// Fractions, in blocks of two sizes. The small ones are even, so that one scale for all loses next to nothing.
     Scaled,
-    /// Input `n` is 127 in column `n`, and zero elsewhere.
+    /// The batch shares out the columns. Each input is 127 in the last of its own, and zero elsewhere.
     Single,
     /// All 127, or all -127, times this.
     Full(f32),
@@ -84,6 +84,9 @@ fn trials(ty: TensorType) -> Vec<Trial> {
     add("input-scales".into(), [4 * block, 8, 9], Weights::Level, Inputs::Scaled);
     add("tiles".into(), [256, 65, 65], Weights::Level, Inputs::Mixed);
     add("columns-14336".into(), [14336, 2, 1], Weights::Level, Inputs::Mixed);
+    // Among thousands of terms, the loss of many would pass for rounding.
+    add("columns-14336-last".into(), [14336, 8, 1], Weights::Level, Inputs::Single);
+    add("columns-14336-apart".into(), [14336, 2, 9], Weights::Level, Inputs::Single);
     add("rows-513".into(), [block, 513, 1], Weights::Random, Inputs::Mixed);
     add("batch-513".into(), [block, 8, 513], Weights::Random, Inputs::Mixed);
     for (name, columns, times) in [
@@ -181,11 +184,11 @@ impl Trial {
             let mut order: Vec<_> =
                 (0..runs).map(|run| (if run + 1 == runs { 0 } else { random.bits() | 1 }, run)).collect();
             order.sort_unstable();
-            let mut left = budget;
+            let (mut left, single) = (budget, ((index + 1) * columns - 1) / batch);
             for (_, run) in order {
                 let (mut filled, mut times) = ([0f32; RUN], 1.0);
                 match self.inputs {
-                    Inputs::Single if index / RUN == run => filled[index % RUN] = 127.0,
+                    Inputs::Single if single / RUN == run => filled[single % RUN] = 127.0,
                     Inputs::Single => {}
                     Inputs::Mixed => {
                         filled.fill_with(|| (random.bits() % 7) as f32 - 3.0);

@@ -18,12 +18,15 @@ const FULL_RANGES: [f32; 10] = [1.0, 2.0, 3.0, 4.0, 8.0, 12.0, 15.0, 16.0, 31.0,
 
 pub(crate) fn cases() -> Vec<Case> {
     let of_type = |&ty: &TensorType| {
+        // A codebook has no boundaries to tie on, and earlier searches of ggml's own lose such blocks.
+        let made_up = ty.fields().iter().any(|field| matches!(field.kind, Kind::Index)).then_some("ties");
         let case = |folder, weighted, why: String| {
             let source = Source::Big(Box::new(move || Weights::new(ty, weighted).file()));
             Case {
                 task: Task::Quantize,
                 ty: Some(ty),
                 weighted,
+                made_up,
                 ..Case::new(format!("{folder}/{}", slug(ty)), why, source)
             }
         };

@@ -44,12 +44,16 @@ impl<'a> Judge<'a> {
         let tensor = |(index, trial): (usize, &String)| {
             let remarks =
                 expected.entries(index).flat_map(|(reference, it)| it.remarks().map(move |it| (reference, it.clone())));
+            let is_made_up =
+                case.made_up.is_some_and(|start| expected.tensors()[index].name.0.starts_with(start.as_bytes()));
+            let of_file = Outcome::of(case, case.task);
             Outcome {
+                realism: if is_made_up { Realism::Odd } else { of_file.realism },
                 trial: trial.clone(),
                 ty: expected.tensors()[index].known_type(),
                 notes: expected.excused.iter().cloned().chain(remarks).collect(),
                 is_about_type: case.task.is_by_type(),
-                ..Outcome::of(case, case.task)
+                ..of_file
             }
         };
         Self {
@@ -329,7 +333,7 @@ fn realism(tensor: Tensor) -> Option<Realism> {
     let ty = tensor.ty().ok()?;
     let blocks = tensor.blocks(0..tensor.n_values().min(PIECE)).ok()?;
     let each = blocks.chunks_exact(ty.standalone_bytes()).map(|block| Lane::is_realistic(ty, block, 0));
-    Some(match itertools::Itertools::all_equal_value(&mut { each }) {
+    Some(match { each }.all_equal_value() {
         Ok(false) => Realism::Odd,
         Err(Some(_)) => Realism::Mixed,
         _ => Realism::Real,

@@ -26,11 +26,12 @@ mod finding;
 mod judge;
 pub mod known;
 mod libtest;
-
 mod oracle;
 mod outcome;
 mod policy;
 pub mod record;
+#[cfg(feature = "full")]
+pub mod recorder;
 pub mod report;
 mod run;
 mod settle;
@@ -51,6 +52,7 @@ pub use gguf_exact::{self, TensorType};
 pub use ggufcheck_corpus::{Case, Task, Tier};
 pub use ggufcheck_reference::Reference;
 pub use known::Known;
+pub use oracle::audit;
 pub use outcome::{Failure, Grade, Outcome, Skip, Status};
 pub use policy::{Policy, Verdict};
 pub use report::Report;

@@ -12,7 +12,6 @@ use serde::{Serialize, Serializer};
 pub use crate::compare::Grade;
 use crate::compare::{Coverage, HeaderDifference, Mismatch, OtherBlocks};
 use crate::dump::Precision;
-use crate::subject::Lapse;
 
 /// One trial: a file's verdict and header, or one tensor.
 #[derive(Clone, Debug, Serialize)]
@@ -222,18 +221,6 @@ impl Status {
 impl From<Mismatch> for Status {
     fn from(mismatch: Mismatch) -> Self {
         if mismatch.class().is_some() { Self::Fail(Failure::Values(mismatch.into())) } else { Self::Pass }
-    }
-}
-
-impl From<Lapse> for Status {
-    fn from(lapse: Lapse) -> Self {
-        match lapse {
-            Lapse::Unsupported(reason) => Self::Unsupported(reason),
-            Lapse::Error(message) => Self::Fail(Failure::Error(message)),
-            Lapse::Crashed(how) => Self::Crash(how),
-            Lapse::TimedOut(how) => Self::Timeout(how),
-            Lapse::GivenUp => Self::Skipped(Skip::GivenUp),
-        }
     }
 }
 

@@ -42,8 +42,13 @@ pub struct Ruling {
 }
 
 impl Policy {
+    /// Whether a trial went wrong, but no worse than is allowed.
+    pub(crate) fn allows(&self, outcome: &Outcome) -> bool {
+        outcome.status.is_bad() && outcome.grade <= Some(self.allow)
+    }
+
     pub(crate) fn rule(&self, run: &Run) -> Ruling {
-        let is_allowed = |outcome: &Outcome| outcome.status.is_bad() && outcome.grade <= Some(self.allow);
+        let is_allowed = |outcome: &Outcome| self.allows(outcome);
         let departures = self.known.as_ref().map(|known| known.departures(run, &is_allowed));
         let cannot_be_known =
             |it: &Outcome| matches!(it.status, Status::Fail(Failure::Required(_) | Failure::References(_)));

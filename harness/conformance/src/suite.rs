@@ -12,8 +12,9 @@ use rayon::prelude::*;
 
 use crate::files::Workspace;
 use crate::judge::Judge;
-use crate::oracle::{Oracle, RecordedOracle, references_of};
+use crate::oracle::{Oracle, RecordedOracle};
 use crate::record::Records;
+use crate::record::references_of;
 use crate::settle::{Sitting, settle};
 use crate::subject::{Abilities, Offer, check_interrupt};
 use crate::task::{self, Examiner};

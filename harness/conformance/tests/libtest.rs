@@ -2,31 +2,13 @@
 
 mod spoil;
 
-use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use gguf_exact::SimdLevel;
-use ggufcheck_conformance::{Dequantizer, Dump, Ours, Subject, Suite};
+use ggufcheck_conformance::{Dequantizer, Suite};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 /// Holds `idle`, `q8_0`, or a kind of spoiling and its seed.
 const SUBJECT: &str = "GGUFCHECK_TEST_SUBJECT";
-
-struct Spoilt(usize, usize);
-
-impl Subject for Spoilt {
-    fn name(&self) -> String {
-        "spoilt".into()
-    }
-
-    fn dump(&self, file: &Path) -> anyhow::Result<Dump> {
-        let mut dump = Ours(SimdLevel::best()).dump(file)?;
-        if file.ends_with("values/q4_0.gguf") {
-            spoil::spoil(&mut dump, self.0, self.1);
-        }
-        Ok(dump)
-    }
-}
 
 fn target(subject: &str) -> ExitCode {
     let only = |name: &'static str| {
@@ -35,7 +17,9 @@ fn target(subject: &str) -> ExitCode {
         })
     };
     let suite = match subject.split_once(' ') {
-        Some((kind, seed)) => Suite::of(Spoilt(kind.parse().unwrap(), seed.parse().unwrap())),
+        Some((kind, seed)) => {
+            Suite::of(spoil::Spoilt { case: "values/q4_0", kind: kind.parse().unwrap(), seed: seed.parse().unwrap() })
+        }
         None => Suite::of(only(if subject == "idle" { "misspelt" } else { "Q8_0" })),
     };
     suite.with_cases(|case| ["values/q4_0", "single/q4_0", "single/q8_0"].contains(&&*case.name)).cargo_test()

@@ -96,6 +96,18 @@ fn a_kernel_in_bf16_is_close() {
 }
 
 #[test]
+fn a_kernel_that_adds_up_in_f16_is_edge() {
+    for ty in [TensorType::F16, TensorType::Q4_0, TensorType::Q4_K] {
+        let report = report(Some(ty), |ty, columns, blocks, inputs| {
+            product(ty, columns, blocks, inputs, |_, row, input| {
+                row.iter().zip(input).fold(0.0, |sum, (weight, x)| f16::from_f32(sum + weight * x).to_f32())
+            })
+        });
+        assert_eq!(report.grade(), Some(Grade::Edge), "{}", report.text());
+    }
+}
+
+#[test]
 fn a_kernel_with_one_scale_for_each_input_is_close() {
     let report = report(Some(TensorType::Q4_0), |ty, columns, blocks, inputs| {
         product(ty, columns, blocks, inputs, |_, row, input| {
@@ -171,6 +183,25 @@ fn each_kind_of_fault_is_caught() {
         }
         right(ty, columns, blocks, &dequantize_to_vec(TensorType::Q8_0, &inputs).unwrap())
     };
+    let long_row: Kernel = |ty, columns, blocks, inputs| {
+        product(ty, columns, blocks, inputs, |_, row, input| dot(&row[..row.len().min(8192)], input))
+    };
+    let no_high_bits: Kernel = |ty, columns, blocks, inputs| {
+        let low = blocks.iter().enumerate().map(|(at, &byte)| if (2..6).contains(&(at % 22)) { 0 } else { byte });
+        right(ty, columns, &low.collect::<Vec<_>>(), inputs)
+    };
+    let min_added: Kernel = |ty, columns, blocks, inputs| {
+        let negated = blocks.iter().enumerate().map(|(at, &byte)| byte ^ if at % 144 == 3 { 0x80 } else { 0 });
+        right(ty, columns, &negated.collect::<Vec<_>>(), inputs)
+    };
+    // Rows are repacked in eights if they can be, and two of each eight come back in each other's place.
+    let repacked: Kernel = |ty, columns, blocks, inputs| {
+        let mut sums = right(ty, columns, blocks, inputs);
+        if blocks.len().is_multiple_of(8 * ty.row_bytes(columns)) {
+            sums.chunks_mut(8).for_each(|eight| eight.swap(1, 4));
+        }
+        sums
+    };
     let nibbles: Kernel = |ty, columns, blocks, inputs| {
         let swapped = blocks.iter().enumerate().map(|(at, byte)| byte.rotate_left(if at % 18 < 2 { 0 } else { 4 }));
         right(ty, columns, &swapped.collect::<Vec<_>>(), inputs)
@@ -184,6 +215,10 @@ fn each_kind_of_fault_is_caught() {
         (sign_of_128, TensorType::Q8_0, "extremes-short", Grade::Wrong, true),
         (f16_sum, TensorType::Q4_1, "inputs-4064", Grade::Edge, true),
         (lost_tiles, TensorType::Q4_K, "tiles", Grade::Wrong, true),
+        (long_row, TensorType::Q8_0, "columns-14336-last", Grade::Wrong, true),
+        (repacked, TensorType::Q4_0, "lanes", Grade::Wrong, false),
+        (no_high_bits, TensorType::Q5_0, "field-q", Grade::Wrong, false),
+        (min_added, TensorType::Q4_K, "lanes", Grade::Wrong, false),
         (input_scales, TensorType::Q4_0, "input-scales", Grade::Wrong, false),
         (nibbles, TensorType::Q4_0, "field-q", Grade::Wrong, false),
     ] {

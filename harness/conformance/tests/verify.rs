@@ -156,21 +156,9 @@ fn a_reference_that_disagrees_fails_the_run_and_one_that_crashes_leaves_it_incom
 #[test]
 #[ignore = "needs Python and a compiler"]
 fn any_single_spoiling_keeps_the_run_from_passing() {
-    struct Spoilt(usize, usize);
-    impl Subject for Spoilt {
-        fn name(&self) -> String {
-            "spoilt".into()
-        }
-
-        fn dump(&self, file: &Path) -> anyhow::Result<Dump> {
-            let mut dump = Ours(SimdLevel::best()).dump(file)?;
-            spoil::spoil(&mut dump, self.0, self.1);
-            Ok(dump)
-        }
-    }
     let mut random = ggufcheck_corpus::Random::named("verify");
     for (kind, case) in (0..spoil::KINDS).flat_map(|kind| [(kind, "accept/everything"), (kind, "values/q4_0")]) {
-        let report = verify(case, Some(&Spoilt(kind, random.bits() as usize)), u64::MAX);
+        let report = verify(case, Some(&spoil::Spoilt { case, kind, seed: random.bits() as usize }), u64::MAX);
         assert_eq!(report.verdict(), Verdict::Fail, "{case}: {kind}");
     }
 }

@@ -156,3 +156,16 @@ fn a_name_from_a_file_stays_text() -> Result<()> {
     assert!(context.to_dot(&graph).contains(r#"[label="\\\"]\\u{1b}[2J\\n&amp;lt;\\\\ = leaf\n"#));
     Ok(())
 }
+
+#[test]
+fn neighbouring_matrices_of_inputs_share_one_of_weights() -> Result<()> {
+    let mut context = Context::new(1 << 16);
+    let weights = context.new_f32(&[1, 1, 2, 2], &[1.0, 10.0, 100.0, 1000.0])?;
+    let inputs = context.new_f32(&[1, 1, 4, 2], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0])?;
+    let product = context.mul_mat(weights, inputs)?;
+    context.compute(&context.build_forward(&[product]))?;
+    assert_eq!(context.to_f32(product)?, [1.0, 2.0, 30.0, 40.0, 500.0, 600.0, 7000.0, 8000.0]);
+    let three = context.new_f32(&[1, 1, 3, 2], &[0.0; 6])?;
+    assert!(matches!(context.mul_mat(weights, three), Err(Error::Product(..))));
+    Ok(())
+}

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use plotters::prelude::*;
 
-use super::kernels::Speeds;
+use super::contenders::Speeds;
 
 type Series = (&'static str, RGBColor, fn(&Speeds) -> Option<f64>);
 

@@ -17,6 +17,24 @@ use crate::probe::Probe;
 /// The order of [`all`].
 pub const NAMES: [&str; 5] = ["ours", "ggml", "anamnesis", "candle", "gguf-py"];
 
+/// Billions of values a second on one type.
+pub struct Speeds {
+    pub ty: TensorType,
+    /// In the order of [`NAMES`].
+    pub contenders: Vec<Option<f64>>,
+    pub fill: f64,
+}
+
+impl Speeds {
+    pub fn ours(&self) -> f64 {
+        self.contenders[0].expect("we decode every type")
+    }
+
+    pub fn best_peer(&self) -> Option<f64> {
+        self.contenders[1..].iter().flatten().copied().reduce(f64::max)
+    }
+}
+
 /// A SIMD level that we are held to, and the CPU that the peers are compiled for. We get no flags.
 #[derive(Clone, Copy)]
 pub struct Build {

@@ -11,7 +11,7 @@ use indicatif::ProgressIterator;
 use itertools::Itertools;
 
 use super::chart;
-use super::contenders::{self, Build, Contender, NAMES};
+use super::contenders::{self, Build, Contender, NAMES, Speeds};
 use super::timing::{calls, geometric_mean, race, seconds};
 use crate::docs::table;
 
@@ -35,24 +35,6 @@ enum Output {
     /// 16 bytes into one, as large blocks from `malloc` are.
     Unaligned,
     New,
-}
-
-/// Billions of values a second on one type.
-pub struct Speeds {
-    pub ty: TensorType,
-    /// In the order of [`NAMES`].
-    pub contenders: Vec<Option<f64>>,
-    pub fill: f64,
-}
-
-impl Speeds {
-    pub fn ours(&self) -> f64 {
-        self.contenders[0].expect("we decode every type")
-    }
-
-    pub fn best_peer(&self) -> Option<f64> {
-        self.contenders[1..].iter().flatten().copied().reduce(f64::max)
-    }
 }
 
 pub fn in_cache(types: &[TensorType], draws: bool) -> Result<String> {

@@ -41,7 +41,6 @@ enum Part {
     /// One thread, on one row and on 65,536 values
     Cache,
     /// The same with everybody held to each lower SIMD level
-    #[value(alias = "avx2")]
     Levels,
     /// 32 million values, into memory that is there and into new memory
     Memory,

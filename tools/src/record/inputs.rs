@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use gguf_exact::TensorType;
-use ggufcheck_conformance::record::WorkerReference;
+use ggufcheck_conformance::subject::WorkerReference;
 use ggufcheck_corpus::values::{REAL_ROW_LEN, real_blocks, slug};
 use ggufcheck_reference::{PinnedWorker, ggml};
 

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow, ensure};
 use gguf_exact::TensorType;
 use ggufcheck_conformance::record::{self, Records, references_of};
+use ggufcheck_conformance::{audit, recorder};
 use ggufcheck_corpus::{Case, Source};
 use ggufcheck_reference::{GGML_OVERRIDE, LOCAL_PREFIX, Reference};
 use indicatif::ProgressBar;
@@ -63,7 +64,7 @@ pub fn run(Args { filters, mode }: &Args) -> Result<()> {
     eprintln!("recording {} cases", runnable.len());
     let bar = ProgressBar::new(runnable.len() as u64);
     let mut recording = committed.files_of(&kept)?;
-    recording.extend(record::record(&runnable, &cases, || bar.inc(1))?);
+    recording.extend(recorder::record(&runnable, &cases, || bar.inc(1))?);
     bar.finish_and_clear();
 
     let mut files: Files = recording.iter().map(|(path, bytes)| (format!("{DUMPS}/{path}"), bytes.clone())).collect();
@@ -77,7 +78,7 @@ pub fn run(Args { filters, mode }: &Args) -> Result<()> {
     files.extend(crate::docs::pages(&cases, &records)?);
     files.extend([foreign::table(&records)?]);
     // Written even so: the dumps are what explains a disagreement.
-    let faults = record::audit(&cases, &records);
+    let faults = audit(&cases, &records);
     mode.apply("record", &files, if filters.is_empty() { &[DUMPS, CORPUS, SNAPSHOTS] } else { &[DUMPS] })?;
     ensure!(faults.is_empty(), faults.join("\n"));
     Ok(())

@@ -10,6 +10,7 @@ use crate::{Project, RIGHT};
 const REJECT: &str = r#"echo '{"verdict": "rejected", "reason": "too large"}' > "$2/dump.json""#;
 
 #[path = "../../../conformance/tests/spoil/mod.rs"]
+#[allow(dead_code, reason = "programs are spoilt here, not subjects")]
 mod spoil;
 
 /// An adapter that is right but for one case, of which it gives this dump.

@@ -45,6 +45,8 @@ pub struct OtherBlocks {
     pub errors: [f64; 2],
     /// The fields that differ in the wrong blocks, or if there are none in any.
     pub fields: BTreeSet<&'static str>,
+    /// Whether they are just the blocks that ggml makes without the importance.
+    pub ignores_importance: bool,
     /// The first of those blocks.
     pub example: String,
 }

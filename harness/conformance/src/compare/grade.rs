@@ -50,7 +50,7 @@ pub enum Arithmetic {
     Bf16,
 }
 
-const LARGEST_F16: f64 = 65504.0;
+pub const LARGEST_F16: f64 = f16::MAX.to_f64_const();
 /// No model's result depends on weights below this, which is 2^-100.
 const NEGLIGIBLE: f64 = 7.888609052210118e-31;
 

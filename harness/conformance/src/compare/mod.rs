@@ -8,6 +8,7 @@ mod number;
 mod values;
 
 pub use blocks::{OtherBlocks, Weights};
+pub(crate) use grade::LARGEST_F16;
 pub use grade::{Arithmetic, Grade, Grading, Lane};
 pub use header::{Aspect, Coverage, HeaderComparison, HeaderDifference, Scope, compare_headers};
 pub use number::{Class, Dtype, Number};

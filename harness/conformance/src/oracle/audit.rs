@@ -3,8 +3,9 @@
 use ggufcheck_corpus::Case;
 use ggufcheck_reference::{quirk, quirks};
 
-use super::{RecordedOracle, references_of};
+use super::RecordedOracle;
 use crate::record::Records;
+use crate::record::references_of;
 
 /// Every disagreement that `quirks.toml` does not explain, and every entry there that explains nothing.
 pub fn audit(cases: &[Case], records: &Records) -> Vec<String> {

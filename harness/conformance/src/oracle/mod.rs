@@ -13,7 +13,7 @@ pub use audit::audit;
 use ggufcheck_reference::Reference;
 #[cfg(feature = "full")]
 pub use live::{LiveOracle, Trouble};
-pub use recorded::{RecordedOracle, references_of};
+pub use recorded::RecordedOracle;
 
 use crate::compare::Scope;
 use crate::dump::{Bytes, Contents, TensorDump, Text};

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use gguf_exact::{TensorType, Value};
-use ggufcheck_corpus::{Case, Task, Tier};
-use ggufcheck_reference::{PinnedWorker, Reference, quirk, sha256};
+use gguf_exact::Value;
+use ggufcheck_corpus::{Case, Tier};
+use ggufcheck_reference::{Reference, quirk, sha256};
 
 use super::{Expected, Oracle, Reading, Right, StandIn};
 use crate::compare::{Scope, compare_headers};
 use crate::dump::{Bytes, Contents, Entry, TensorDump, Text};
-use crate::record::{Digested, Recorded, Records};
+use crate::record::{Digested, Recorded, Records, references_of};
 
 pub struct RecordedOracle<'a> {
     case: &'a Case,
@@ -21,17 +21,6 @@ pub struct RecordedOracle<'a> {
     digests: HashMap<Text, String>,
     /// Several subjects may ask for the same.
     answers: RefCell<HashMap<usize, Option<Bytes>>>,
-}
-
-/// The references that have a dump of a case. Only ggml computes, and a fork's type has only the worker that it names.
-pub fn references_of(case: &Case) -> Vec<Reference> {
-    if let Some(worker) = case.ty.and_then(TensorType::fork) {
-        return vec![Reference::Worker(PinnedWorker::new(worker))];
-    }
-    match case.task {
-        Task::Read | Task::Dequantize | Task::Quantize => Reference::ALL.into(),
-        Task::Matmul | Task::Graph => vec![Reference::Ggml],
-    }
 }
 
 impl<'a> RecordedOracle<'a> {

@@ -22,6 +22,24 @@ pub struct Identity {
     pub types: Vec<TypeInfo>,
 }
 
+/// Asks a built reference what it is.
+#[cfg(feature = "full")]
+pub fn identify(reference: Reference, built: &ggufcheck_reference::Built) -> Result<Identity> {
+    if let Reference::Worker(worker) = reference {
+        let (source, types) = (built.source.clone(), worker.types(built)?);
+        return Ok(Identity {
+            format: super::FORMAT,
+            version: ggufcheck_reference::sha256(&source)[..8].into(),
+            source,
+            types,
+        });
+    }
+    let json = xshell::Shell::new()?.cmd(&built.command[0]).args(&built.command[1..]).arg("--types").read()?;
+    let mut identity = Identity { format: super::FORMAT, source: built.source.clone(), ..serde_json::from_str(&json)? };
+    identity.types.iter_mut().for_each(|info| info.name.make_ascii_uppercase());
+    Ok(identity)
+}
+
 impl Identity {
     /// The reference's type of this id.
     pub fn get(&self, ty: TensorType) -> Option<&TypeInfo> {

@@ -9,11 +9,7 @@
 #[cfg(feature = "full")]
 mod changes;
 mod identity;
-#[cfg(feature = "full")]
-mod make;
 mod snapshot;
-#[cfg(feature = "full")]
-mod worker;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -26,18 +22,17 @@ use anyhow::{Context, Result, ensure};
 #[cfg(feature = "full")]
 pub use changes::changes;
 use flate2::read::GzDecoder;
-use ggufcheck_reference::{LOCAL_PREFIX, Reference, cache, recorded, sha256};
-pub use identity::{Identity, TypeInfo};
+use gguf_exact::TensorType;
+use ggufcheck_corpus::{Case, Task};
+use ggufcheck_reference::{LOCAL_PREFIX, PinnedWorker, Reference, cache, recorded, sha256};
 #[cfg(feature = "full")]
-pub use make::{identify, record};
+pub use identity::identify;
+pub use identity::{Identity, TypeInfo};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use snapshot::{has_snapshot, snapshot};
-#[cfg(feature = "full")]
-pub use worker::WorkerReference;
 
 use crate::dump::{Contents, TensorDump, Text};
-pub use crate::oracle::{audit, references_of};
 
 /// The version of this layout. A release must go on reading every earlier one.
 const FORMAT: u32 = 1;
@@ -189,13 +184,24 @@ impl Records {
         inflate(&fs::read(cache::root().ok()?.join(values_path(digest))).ok()?, digest).ok()
     }
 
-    fn file(&self, path: &str) -> Result<Cow<'static, [u8]>> {
+    pub(crate) fn file(&self, path: &str) -> Result<Cow<'static, [u8]>> {
         self.0(path).with_context(|| format!("reference/dumps/{path} is missing; {RECORD_AGAIN}"))
     }
 
     fn json<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         serde_json::from_slice(&self.file(path)?)
             .with_context(|| format!("reference/dumps/{path} is damaged; {RECORD_AGAIN}"))
+    }
+}
+
+/// The references that have a dump of a case. Only ggml computes, and a fork's type has only the worker that it names.
+pub fn references_of(case: &Case) -> Vec<Reference> {
+    if let Some(worker) = case.ty.and_then(TensorType::fork) {
+        return vec![Reference::Worker(PinnedWorker::new(worker))];
+    }
+    match case.task {
+        Task::Read | Task::Dequantize | Task::Quantize => Reference::ALL.into(),
+        Task::Matmul | Task::Graph => vec![Reference::Ggml],
     }
 }
 
@@ -213,14 +219,14 @@ pub fn fingerprint(file: &Path) -> Result<String> {
     Ok(sha256(start))
 }
 
-fn identity_path(reference: Reference) -> String {
+pub(crate) fn identity_path(reference: Reference) -> String {
     record_path(reference, "reference")
 }
 
-fn record_path(reference: Reference, case: &str) -> String {
+pub(crate) fn record_path(reference: Reference, case: &str) -> String {
     format!("{reference}/{case}.json")
 }
 
-fn values_path(digest: &str) -> String {
+pub(crate) fn values_path(digest: &str) -> String {
     format!("values/{digest}.gz")
 }

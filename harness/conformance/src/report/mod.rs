@@ -115,14 +115,20 @@ impl Report {
 
     /// The last line of the report.
     pub fn conclusion(&self) -> String {
-        let total = Tally::of(&self.outcomes);
-        let values = match total.values {
+        let values = match Tally::of(&self.outcomes).values {
             0 if self.gave_no_values() => "it gave no values".into(),
             count => format!("{} values compared", thousands(count)),
         };
         let gaps = Some(self.not_covered()).filter(|gaps| !gaps.is_empty());
         let gaps = gaps.map(|gaps| format!("; not covered: {}", gaps.join("; "))).unwrap_or_default();
-        let total = if self.outcomes.is_empty() { "no trials".into() } else { total.to_string() };
+        let (allowed, others): (Vec<_>, Vec<_>) =
+            self.outcomes.iter().partition(|it| self.policy.allows(it) && !self.objects_to(it));
+        let total = match (allowed.len(), others.len()) {
+            (0, 0) => "no trials".into(),
+            (0, _) => Tally::of(others).to_string(),
+            (count, 0) => format!("{count} allowed"),
+            (count, _) => format!("{}, {count} allowed", Tally::of(others)),
+        };
         format!("{}: {total}; {values}{gaps}", self.ruling.summary)
     }
 

@@ -20,7 +20,7 @@ use gguf_exact::TensorType;
 pub use our_graph::OurGraph;
 pub use ours::{Ours, write_our_dump};
 #[cfg(feature = "full")]
-pub use program::{Adapter, Worker};
+pub use program::{Adapter, Hello, Worker, WorkerReference, answer_in};
 pub use reply::{Data, Lapse, Opened, Reply, Values};
 
 use crate::Dump;

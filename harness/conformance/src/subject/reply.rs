@@ -9,6 +9,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use crate::dump::{Bytes, Contents, Dump, Precision};
+use crate::{Failure, Skip, Status};
 
 /// An answer or the lack of one, and what the subject printed meanwhile.
 #[derive(Debug)]
@@ -82,6 +83,18 @@ impl<T> Reply<T> {
 impl<T> From<Lapse> for Reply<T> {
     fn from(lapse: Lapse) -> Self {
         Self { answer: Err(lapse), log: String::new() }
+    }
+}
+
+impl From<Lapse> for Status {
+    fn from(lapse: Lapse) -> Self {
+        match lapse {
+            Lapse::Unsupported(reason) => Self::Unsupported(reason),
+            Lapse::Error(message) => Self::Fail(Failure::Error(message)),
+            Lapse::Crashed(how) => Self::Crash(how),
+            Lapse::TimedOut(how) => Self::Timeout(how),
+            Lapse::GivenUp => Self::Skipped(Skip::GivenUp),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use ggufcheck_corpus::rounding::never_rounds;
 use itertools::Itertools;
 
 use super::Examiner;
-use crate::compare::{Arithmetic, Grading, Mismatch, Origin, compare_values};
+use crate::compare::{Arithmetic, Grading, LARGEST_F16, Mismatch, Origin, compare_values};
 #[cfg(feature = "full")]
 use crate::dump::TensorDump;
 use crate::dump::{Bytes, Precision};
@@ -18,7 +18,6 @@ use crate::{Cause, Failure, Finding, Grade, Outcome, Status, TensorType};
 
 /// No formula takes more roundings than this, with one for the product and one for storing the sum.
 const ROUNDINGS: f64 = 7.0;
-const LARGEST_F16: f64 = 65504.0;
 
 pub struct Matmul;
 
@@ -73,21 +72,27 @@ impl<'a> Request<'a> {
     /// Grades a sum that differs. A kernel in f16 or bf16 rounds each weight and product, and its result.
     fn grade(&self, row: usize, live: &[(usize, f64)], [right, given]: [f64; 2]) -> Grade {
         let Rows { ty, columns, bytes } = self.rows;
-        let (mut size, mut is_plain) = (0.0, live.len() == 1);
+        let (mut size, mut is_plain, mut f16_sum) = (0.0, live.len() == 1, 0.0);
         for &(column, x) in live {
             let block = &bytes[(row * columns + column) / ty.block_len() * ty.block_bytes()..][..ty.block_bytes()];
             let term = |term: &Term| term.value(block, column % ty.block_len());
             size += extent(ty.expression(), &|leaf| vec![term(leaf)]).0 * x.abs();
             is_plain = is_plain && never_rounds(ty.expression(), &term);
+            f16_sum = Arithmetic::F16.round(f16_sum + ty.expression().evaluate(&term, &|exact| exact) * x);
         }
+        let (error, bound) = ((given - right).abs(), ROUNDINGS * Arithmetic::Bf16.relative_error() * size);
+        // An f16 that is 2,048 times its terms stops growing. Adding one term at a time is the order that loses most.
+        let stalls = f16_sum.is_finite() && (f16_sum - right).abs() > bound;
+        let is_stalled = stalls && (f16_sum.min(right) - bound..=f16_sum.max(right) + bound).contains(&given);
         let is_close = match is_plain {
             // One product of exact factors leaves nothing to round but itself.
             true => [Arithmetic::F16, Arithmetic::Bf16].iter().any(|arithmetic| arithmetic.round(right) == given),
-            false => (given - right).abs() <= ROUNDINGS * Arithmetic::Bf16.relative_error() * size,
+            false => error <= bound,
         };
         let run_sum = live.iter().map(|(_, x)| x.abs()).take(RUN).sum::<f64>();
         match given.is_finite() {
             true if is_close => Grade::Close,
+            true if is_stalled => Grade::Edge,
             false if size.max(run_sum) > LARGEST_F16 => Grade::Edge,
             _ => Grade::Wrong,
         }
@@ -116,7 +121,8 @@ impl<'a> Request<'a> {
                 format!("{noun} {}{more} (there are {all})", places.iter().take(8).join(", "))
             }
         };
-        let is_single = (0..self.batch()).all(|position| self.live(position).len() == 1);
+        let is_single =
+            (0..self.batch()).all(|position| matches!(self.live(position)[..], [(at, _)] if at == position));
         let position = if is_single { "lane" } else { "batch position" };
         let in_rows = some("row", differing.iter().map(|(at, _)| at % rows).collect(), rows);
         let in_batch = some(position, differing.iter().map(|(at, _)| at / rows).collect(), self.batch());
@@ -230,7 +236,9 @@ fn finding(failures: &[&Outcome]) -> Finding {
     };
     let (cause, how) = match grade {
         Some(Grade::Close) => (Cause::Arithmetic, "within the rounding of f16 or bf16 arithmetic".into()),
-        Some(Grade::Edge) => (Cause::Arithmetic, format!("not finite where inputs or sums pass f16's 65504{place}")),
+        Some(Grade::Edge) => {
+            (Cause::Arithmetic, format!("wrong only where inputs or sums are too large for f16{place}"))
+        }
         _ if place.is_empty() => (Cause::Unknown, "the sums are not ggml's, or have the wrong size".into()),
         _ if fields.is_empty() => (Cause::Unknown, format!("wrong sums{place}")),
         _ => (Cause::Field, format!("wrong sums once `{}` varies{place}", fields.iter().join("` or `"))),

@@ -45,7 +45,7 @@ pub trait Examiner: Sync {
     #[cfg(feature = "full")]
     fn reference(&self, reference: Reference) -> Result<Box<dyn Subject>> {
         Ok(match reference {
-            Reference::Worker(worker) => Box::new(crate::record::WorkerReference::new(worker)?),
+            Reference::Worker(worker) => Box::new(crate::subject::WorkerReference::new(worker)?),
             _ => Box::new(crate::Adapter::new(reference, reference.build()?.command, REFERENCE_TIMEOUT)),
         })
     }

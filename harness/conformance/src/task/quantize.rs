@@ -1,7 +1,7 @@
 //! The task `quantize`: from floats and perhaps their importance, blocks. Other bytes may be about as good.
 
 use anyhow::{Context, Result};
-use gguf_exact::{Gguf, Kind, quantize};
+use gguf_exact::{Gguf, quantize};
 use ggufcheck_corpus::Case;
 use ggufcheck_corpus::weights::IMPORTANCE;
 use itertools::Itertools;
@@ -10,7 +10,6 @@ use super::Examiner;
 use crate::compare::{OtherBlocks, Weights};
 use crate::dump::{Bytes, TensorDump};
 use crate::judge::Judge;
-use crate::outcome::Realism;
 use crate::subject::{Abilities, Lapse, Offer, Subject, ask};
 use crate::words::{counted, listed};
 use crate::{Cause, Failure, Finding, Grade, Outcome, Status, TensorType};
@@ -40,12 +39,14 @@ impl Request {
         self.values.len() / self.columns * self.ty.row_bytes(self.columns)
     }
 
+    fn ours(&self, importance: Option<&[f32]>) -> Option<Vec<u8>> {
+        let mut blocks = vec![0; self.size()];
+        quantize(self.ty, &self.values, self.columns, importance, &mut blocks).ok().map(|()| blocks)
+    }
+
     /// The reference's blocks. If there are none to compare with, the trial has been told why.
     fn right(&self, judge: &mut Judge, index: usize, given: Option<&Bytes>) -> Result<Option<Bytes>> {
-        let ours = || {
-            let mut blocks = vec![0; self.size()];
-            quantize(self.ty, &self.values, self.columns, self.importance.as_deref(), &mut blocks).ok().map(|()| blocks)
-        };
+        let ours = || self.ours(self.importance.as_deref());
         judge.right(index, 0..self.size() as u64, &ours, &|| Some(given?.to_vec()))
     }
 
@@ -67,7 +68,8 @@ impl Request {
             values: &self.values,
             importance: self.importance.as_deref(),
         };
-        let found = OtherBlocks::of(weights, right.as_deref(), &given)?;
+        let ignores_importance = self.importance.is_some() && self.ours(None).is_some_and(|plain| *plain == *given);
+        let found = OtherBlocks { ignores_importance, ..OtherBlocks::of(weights, right.as_deref(), &given)? };
         Ok(if found.grade() == Grade::Exact { Status::Pass } else { Status::Fail(Failure::OtherBlocks(found.into())) })
     }
 }
@@ -95,12 +97,7 @@ impl Examiner for Quantize {
                 });
             let compared = if given.is_ok() { values.len() as u64 } else { 0 };
             let status = request.judge(judge, index, given)?;
-            let outcome = judge.conclude(index, status, &reply.log);
-            outcome.values = compared;
-            // A codebook has no boundaries to tie on, and earlier searches of ggml's own lose such made-up blocks.
-            if tensor.name.0.starts_with(b"ties") && ty.fields().iter().any(|field| matches!(field.kind, Kind::Index)) {
-                outcome.realism = Realism::Odd;
-            }
+            judge.conclude(index, status, &reply.log).values = compared;
         }
         Ok(())
     }
@@ -161,6 +158,7 @@ fn finding(failures: &[&Outcome]) -> Finding {
         _ => None,
     });
     let worst = failures.iter().filter_map(|outcome| outcome.grade).max();
+    let ignores_importance = others.clone().filter(|found| found.ignores_importance).count() * 2 > failures.len();
     let of_worst = others.filter(|found| Some(found.grade()) == worst);
     let fields = of_worst.clone().flat_map(|found| &found.fields).copied().unique().collect_vec();
     let differ = if fields.is_empty() {
@@ -186,5 +184,6 @@ fn finding(failures: &[&Outcome]) -> Finding {
             (cause, format!("far worse than ggml or not finite in {}{differ}", counted(wrong, "block")))
         }
     };
-    Finding { fields, ..Finding::new(failures, cause, format!("{ty} quantizer: {how}")) }
+    let remark = if ignores_importance { "the importance is ignored; " } else { "" };
+    Finding { fields, ..Finding::new(failures, cause, format!("{ty} quantizer: {remark}{how}")) }
 }

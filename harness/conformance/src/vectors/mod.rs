@@ -17,8 +17,9 @@ use serde_json::{Value as Json, json};
 use crate::compare::{Dtype, Scope};
 use crate::files::{Workspace, write_whole};
 use crate::judge::Judge;
-use crate::oracle::{Oracle, RecordedOracle, references_of};
+use crate::oracle::{Oracle, RecordedOracle};
 use crate::record::Records;
+use crate::record::references_of;
 use crate::task::{self, Vector};
 
 /// In the small set, a file beyond this size is compressed, and one with more tensors than this is left out.
@@ -62,7 +63,7 @@ pub fn write(path: &Path, filter: &str, small: bool) -> Result<Written> {
         |reference: Reference| Ok((reference.to_string(), json!(folder.records.current_identity(reference)?)));
     let references = cases
         .iter()
-        .flat_map(|case| crate::oracle::references_of(case))
+        .flat_map(|case| references_of(case))
         .unique()
         .map(identity)
         .collect::<Result<serde_json::Map<_, _>>>()?;

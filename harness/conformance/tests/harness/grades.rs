@@ -59,6 +59,7 @@ fn the_arithmetic_is_named_and_allowing_a_grade_lets_just_that_pass() {
             Dequantizer::new("port", move |ty, blocks| Some(Port(arithmetic, Order::Expanded).decode(ty, blocks)));
         let report = crate::run(Suite::of(port).allow(allow), &["values/q4_0"]).unwrap();
         assert!(report.findings()[0].title.contains(title), "{}", report.text());
+        assert_eq!(report.conclusion().contains(" failed"), !report.passed(), "{}", report.conclusion());
         report.passed()
     };
     assert!(!passes(Arithmetic::F16, Grade::Close, "right for f16 arithmetic"));

@@ -211,6 +211,14 @@ fn right_quantizers_of_other_designs_are_close() {
 }
 
 #[test]
+fn ignoring_the_importance_is_named_only_where_it_is_ignored() {
+    let ty = TensorType::Q4_K;
+    let is_named = |report: Report| report.findings()[0].title.contains("the importance is ignored");
+    assert!(is_named(run(ty, move |columns, values, _| ours(ty, columns, values, None))));
+    assert!(!is_named(run(ty, move |columns, values, _| ours(ty, columns, values, Some(&vec![1.0; columns])))));
+}
+
+#[test]
 fn made_up_ties_do_not_make_a_codebook_search_wrong() {
     let report = run(TensorType::IQ1_M, |_, values, _| vec![0; TensorType::IQ1_M.row_bytes(values.len())]);
     let grade = |trial: &str| report.outcomes.iter().find(|outcome| outcome.trial == trial).unwrap().grade;

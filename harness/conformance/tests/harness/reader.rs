@@ -1,7 +1,8 @@
 //! What our reader makes of each container case, beyond the verdict that the suite asks of everybody.
 
 use gguf_exact::{Gguf, WarningKind};
-use ggufcheck_conformance::record::{Records, audit};
+use ggufcheck_conformance::audit;
+use ggufcheck_conformance::record::Records;
 use ggufcheck_corpus::{Case, Opening, Source};
 use ggufcheck_reference::Reference;
 use strum::VariantArray;

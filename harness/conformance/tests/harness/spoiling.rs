@@ -20,11 +20,7 @@ proptest! {
 
     #[test]
     fn of_a_reader(case in prop::sample::select(&CASES[..4]), kind in 0..spoil::KINDS, seed: usize) {
-        let subject = || Faulty(move |path: &Path, dump: &mut Dump| {
-            if path.ends_with(format!("{case}.gguf")) {
-                spoil::spoil(dump, kind, seed);
-            }
-        });
+        let subject = || spoil::Spoilt { case, kind, seed };
         // A type's other case shows that it is supported, even if the filter leaves that out.
         let suite = |subject| Suite::of_all(vec![subject]).with_cases(|it| CASES.contains(&&*it.name) || it.name == "exact/q4_k");
         assert!(!suite(Box::new(subject()) as Box<dyn Subject>).run(case, |_, _| {}).unwrap().passed());

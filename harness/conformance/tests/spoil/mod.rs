@@ -1,11 +1,35 @@
 //! The least that can be wrong with a dump, for the property tests of each way to run a subject.
 
-use ggufcheck_conformance::Dump;
+use std::path::Path;
+
+use gguf_exact::SimdLevel;
 use ggufcheck_conformance::compare::Dtype;
+use ggufcheck_conformance::{Dump, Ours, Subject};
 
 pub const KINDS: usize = 13;
 
-/// `seed` picks the tensor, the key and the bit.
+/// Our reader, with one thing wrong in one case.
+pub struct Spoilt {
+    pub case: &'static str,
+    pub kind: usize,
+    /// Picks the tensor, the key and the bit.
+    pub seed: usize,
+}
+
+impl Subject for Spoilt {
+    fn name(&self) -> String {
+        "spoilt".into()
+    }
+
+    fn dump(&self, file: &Path) -> anyhow::Result<Dump> {
+        let mut dump = Ours(SimdLevel::best()).dump(file)?;
+        if file.with_extension("").ends_with(self.case) {
+            spoil(&mut dump, self.kind, self.seed);
+        }
+        Ok(dump)
+    }
+}
+
 pub fn spoil(dump: &mut Dump, kind: usize, seed: usize) {
     let Dump::Accepted(contents) = dump else { panic!("the file is sound") };
     let (keys, at) = (contents.metadata.as_mut().unwrap(), seed % contents.tensors.len());

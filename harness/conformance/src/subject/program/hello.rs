@@ -11,6 +11,7 @@ use crate::subject::{Abilities, Offer, Reads};
 /// What a worker declared.
 #[derive(Clone, Debug)]
 pub struct Hello {
+    /// The tasks that it takes.
     pub abilities: Abilities,
     /// What it dequantizes into.
     pub precision: Precision,
@@ -19,6 +20,7 @@ pub struct Hello {
 }
 
 impl Hello {
+    /// Reads what follows `@ok`.
     pub fn parse(answer: &str) -> Result<Self> {
         let mut hello = Self { abilities: Abilities::default(), precision: Precision::F32, spellings: HashMap::new() };
         let Abilities { read, dequantize, quantize, imatrix, matmul, unknown, .. } = &mut hello.abilities;

@@ -3,6 +3,7 @@
 mod adapter;
 mod hello;
 pub(crate) mod process;
+mod reference;
 mod session;
 mod worker;
 
@@ -13,6 +14,9 @@ use std::time::Duration;
 
 pub use adapter::Adapter;
 use anyhow::{Context, Result, anyhow, ensure};
+pub use hello::Hello;
+pub use reference::WorkerReference;
+pub use session::answer_in;
 use tempfile::TempDir;
 pub use worker::Worker;
 

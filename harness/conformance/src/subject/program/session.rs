@@ -99,17 +99,24 @@ impl Drop for Session {
 fn sort_lines(stdout: PipeReader, answers: &SyncSender<Result<String, String>>, mut log: Log) -> io::Result<()> {
     let (mut stdout, mut line, mut starts_line) = (BufReader::new(stdout), Vec::new(), true);
     while stdout.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
-        let text = String::from_utf8_lossy(&line);
-        // A progress bar leaves a carriage return behind it, and PowerShell starts with a byte order mark.
-        let text = text.trim_end().rsplit(['\r', '\u{FEFF}']).next().unwrap_or_default();
-        let (word, rest) = text.split_once([' ', '\t']).unwrap_or((text, ""));
-        match word {
-            "@ok" if starts_line => _ = answers.send(Ok(rest.into())),
-            "@error" if starts_line => _ = answers.send(Err(rest.into())),
-            _ => log.write_all(&line)?,
+        match answer_in(&line).filter(|_| starts_line) {
+            Some(answer) => _ = answers.send(answer),
+            None => log.write_all(&line)?,
         }
         starts_line = line.ends_with(b"\n");
         line.clear();
     }
     Ok(())
+}
+
+/// What follows `@ok` or `@error`, if a line of a worker's is an answer.
+pub fn answer_in(line: &[u8]) -> Option<Result<String, String>> {
+    let text = String::from_utf8_lossy(line);
+    // A progress bar leaves a carriage return behind it, and PowerShell starts with a byte order mark.
+    let text = text.trim_end().rsplit(['\r', '\u{FEFF}']).next()?;
+    match text.split_once([' ', '\t']).unwrap_or((text, "")) {
+        ("@ok", rest) => Some(Ok(rest.into())),
+        ("@error", rest) => Some(Err(rest.into())),
+        _ => None,
+    }
 }

@@ -10,33 +10,19 @@ use bstr::ByteSlice;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use ggufcheck_corpus::Case;
-use ggufcheck_reference::{Built, Reference, cache, sha256};
+use ggufcheck_reference::{cache, sha256};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
-use xshell::Shell;
 
-use super::{
-    Digested, FORMAT, Identity, Record, Recorded, Recording, Records, fingerprint, identity_path, record_path,
-    values_path,
-};
 use crate::dump::{Dump, Entry};
 use crate::files::{Workspace, write_whole};
-use crate::oracle::references_of;
+use crate::record::{
+    Digested, Record, Recorded, Recording, Records, fingerprint, identify, identity_path, record_path, references_of,
+    values_path,
+};
 use crate::subject::{Lapse, Opened, Reply};
 use crate::task::{self, Examiner};
-
-/// Asks a built reference what it is.
-pub fn identify(reference: Reference, built: &Built) -> Result<Identity> {
-    if let Reference::Worker(worker) = reference {
-        let (source, types) = (built.source.clone(), worker.types(built)?);
-        return Ok(Identity { format: FORMAT, version: sha256(&source)[..8].into(), source, types });
-    }
-    let json = Shell::new()?.cmd(&built.command[0]).args(&built.command[1..]).arg("--types").read()?;
-    let mut identity = Identity { format: FORMAT, source: built.source.clone(), ..serde_json::from_str(&json)? };
-    identity.types.iter_mut().for_each(|info| info.name.make_ascii_uppercase());
-    Ok(identity)
-}
 
 /// Builds the references and runs them over `cases`, which are among `all`.
 /// Values that are not to be committed go to the cache.
