@@ -7,6 +7,7 @@ import argparse
 import json
 import math
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 CORPUS = Path(__file__).resolve().parents[2] / "corpus" / "files" / "values"
+# With gpt2, 3 GB in Q4_K_M and 8 GB in F16.
+COPIES = 32
 Ours = TypeVar("Ours")
 Peer = TypeVar("Peer")
 
@@ -57,6 +60,10 @@ def race(
         if time.perf_counter() + peer_best > deadline:
             return Times(our_best, peer_best)
         peer_best = min(peer_best, timed(peer)[0])
+
+
+def mean_of(each: list[Times]) -> Times:
+    return Times(geometric_mean(times.ours for times in each), geometric_mean(times.peer for times in each))
 
 
 def run(*command: str | Path, status: int = 0) -> bytes:
@@ -250,7 +257,7 @@ def time_dequantize(n_rows: int, row_len: int, seconds: float) -> Times:
         except NotImplementedError:
             continue
         each.append(race(ours, peer, same_bits, seconds))
-    return Times(geometric_mean(times.ours for times in each), geometric_mean(times.peer for times in each))
+    return mean_of(each)
 
 
 def time_vocabulary(vocabulary: Path) -> Times:
@@ -263,16 +270,65 @@ def time_vocabulary(vocabulary: Path) -> Times:
     )
 
 
-def heap(*command: str | Path, status: int = 0) -> str:
-    """The least of some limits on private writable memory, the threads' stacks included, under which it works."""
-    for mebibytes in (8, 16, 32, 64):
-        limited: list[str | Path] = ["sh", "-c", f'ulimit -c 0 && ulimit -d {mebibytes << 10} && exec "$@"', "sh"]
-        result = subprocess.run(
-            [*limited, *command], capture_output=True, check=False, env=os.environ | {"RAYON_NUM_THREADS": "2"}
+def time_quantize(n_rows: int, row_len: int, seconds: float) -> Times:
+    """The geometric mean over the block types that gguf-py makes."""
+    values = np.random.default_rng(0).standard_normal((n_rows, row_len), np.float32) / 50
+    each = []
+    for name in ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "TQ1_0", "TQ2_0"):
+        ours, peer = (
+            partial(it, values, gguf.GGMLQuantizationType[name]) for it in (gguf_exact.quantize, gguf.quantize)
         )
-        if result.returncode == status:
-            return f"under {mebibytes} MiB"
-    return "over 64 MiB"
+        each.append(race(ours, peer, np.array_equal, seconds))
+    return mean_of(each)
+
+
+def repeat(model: Path, out: Path) -> Path:
+    """A large model with the same weights many times over."""
+    tensors = gguf_exact.read(model).tensors
+    gguf_exact.write(out, {}, {f"{copy}.{tensor.name}": tensor for copy in range(COPIES) for tensor in tensors})
+    return out
+
+
+def private_memory(process: int) -> int:
+    """In KiB, with its children's. Mapped files do not count, since the system can drop their pages."""
+    try:
+        own = re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+    except OSError:
+        return 0
+    return sum(map(int, own)) + sum(private_memory(int(child)) for child in children)
+
+
+def watch(*command: str | Path, status: int = 0) -> tuple[float, int]:
+    """The seconds of one run, and the most memory that it was seen to have."""
+    start, peak = time.perf_counter(), 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, private_memory(process.pid))
+            time.sleep(0.005)
+    if process.returncode != status:
+        raise RuntimeError(f"{command} exited with {process.returncode}")
+    return time.perf_counter() - start, peak
+
+
+def print_large(ggufcheck: Path, original: Path, model: Path, folder: Path) -> None:
+    original, model = repeat(original, folder / "large-original.gguf"), repeat(model, folder / "large.gguf")
+    weights = sum(math.prod(tensor.shape) for tensor in gguf_exact.read(model).tensors)
+    os.sync()
+    runs = {
+        "`validate`": watch(ggufcheck, "validate", model),
+        "`validate --original`": watch(ggufcheck, "validate", model, "--original", original),
+        "`diff` against F16": watch(ggufcheck, "diff", original, model, status=1),
+        "`verify`, with both references": watch(ggufcheck, "verify", model),
+    }
+    original.unlink()
+    runs["`export` as bf16"] = watch(ggufcheck, "export", model, "-o", folder / "large.safetensors", "--dtype", "bf16")
+    title = f"{weights / 1e9:.1f} billion weights in {model.stat().st_size / 1e9:.1f} GB"
+    rows = (
+        [job, duration(seconds), f"{weights / seconds / 1e6:,.0f}", f"{peak / 1024:.0f} MiB"]
+        for job, (seconds, peak) in runs.items()
+    )
+    print_table([title, "Time", "Million weights a second", "Peak memory"], rows)
 
 
 def duration(seconds: float) -> str:
@@ -307,28 +363,22 @@ def main() -> None:
         folder = Path(temporary)
         exported, written = time_export(ggufcheck, args.llama_quantize, model, folder)
         compared = time_original(ggufcheck, args.llama_quantize, original, model, folder)
-        rate = sum(math.prod(tensor.shape) for tensor in gguf_exact.read(model).tensors) / compared.ours / 1e6
         commands = [
             row("`inspect --tensors`", "`gguf-dump`", time_inspect(ggufcheck, model)),
             row("`inspect --tensor`, 134 million F32 values", "numpy", time_statistics(ggufcheck, folder)),
             row("`validate`", "`cat` to /dev/null", time_validate(ggufcheck, model)),
-            row(f"`validate --original`, {rate:.0f} million weights a second", "`llama-quantize`", compared),
+            row("`validate --original`", "`llama-quantize`", compared),
             row("`diff` against F16", "gguf-py and numpy", time_diff(ggufcheck, original, model)),
             row("`export` as f32", "`llama-quantize`", exported),
             row("`export` as f32", "a plain parallel write of as many bytes", written),
         ]
         print_table(["Command", *columns], commands)
-        if sys.platform == "linux":
-            heaps = {
-                "`inspect --tensors`": heap(ggufcheck, "inspect", model, "--tensors"),
-                "`validate`": heap(ggufcheck, "validate", model),
-                "`validate --original`": heap(ggufcheck, "validate", model, "--original", original),
-                "`diff` against F16": heap(ggufcheck, "diff", original, model, status=1),
-                "`export` as f32": heap(ggufcheck, "export", model, "-o", folder / "heap.safetensors", "--force"),
-            }
-            print_table(["Command", "Heap on two threads"], map(list, heaps.items()))
-        else:
-            print("The heap is not measured, because only Linux counts mapped memory in `ulimit -d`.\n")
+
+    if sys.platform == "linux":
+        with tempfile.TemporaryDirectory() as temporary:
+            print_large(ggufcheck, original, model, Path(temporary))
+    else:
+        print("The large model is skipped, because its memory is read from Linux's /proc.\n")
 
     mean = "geometric mean over types"
     jobs = [
@@ -337,6 +387,8 @@ def main() -> None:
         (f"`dequantize`, 1 x 4096 values, {mean}", time_dequantize(1, 4096, seconds=0.05)),
         (f"`dequantize`, 64 x 4096 values, {mean}", time_dequantize(64, 4096, seconds=0.1)),
         (f"`dequantize`, 1024 x 4096 values, {mean}", time_dequantize(1024, 4096, seconds=0.5)),
+        (f"`quantize`, 1 x 4096 values, {mean}", time_quantize(1, 4096, seconds=0.05)),
+        (f"`quantize`, 1024 x 4096 values, {mean}", time_quantize(1024, 4096, seconds=0.5)),
         ("Open the vocabulary, and list its tokens", time_vocabulary(args.vocabulary)),
     ]
     print_table(["From Python", *columns], (row(job, "gguf-py", times) for job, times in jobs))
