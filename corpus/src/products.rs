@@ -39,8 +39,9 @@ enum Inputs {
     Mixed,
     /// Fractions, in blocks of two sizes. The small ones are even, so that one scale for all loses next to nothing.
     Scaled,
-    /// The batch shares out the columns. Each input is 127 in the last of its own, and zero elsewhere.
-    Single,
+    /// The columns are cut into even parts, which are dealt out to `hands`. Input `n` is 127 in the last column of the
+    /// `each` parts of hand `first + n`, and zero elsewhere.
+    Sparse { each: usize, hands: usize, first: usize },
     /// All 127, or all -127, times this.
     Full(f32),
 }
@@ -66,7 +67,7 @@ pub(crate) fn cases() -> Vec<Case> {
 fn trials(ty: TensorType) -> Vec<Trial> {
     let (block, mut trials) = (ty.block_len().max(RUN), Vec::new());
     let mut add = |name: String, shape, weights, inputs| trials.push(Trial { name, shape, weights, inputs });
-    add("lanes".into(), [block, 8, block], Weights::Random, Inputs::Single);
+    add("lanes".into(), [block, 8, block], Weights::Random, Inputs::Sparse { each: 1, hands: block, first: 0 });
     add(CONSTANT.into(), [256, 8, 4], Weights::Varying(None), Inputs::Mixed);
     for field in ty.fields() {
         add(format!("{FIELD}{}", field.name), [256, 8, 4], Weights::Varying(Some(field)), Inputs::Mixed);
@@ -84,9 +85,22 @@ fn trials(ty: TensorType) -> Vec<Trial> {
     add("input-scales".into(), [4 * block, 8, 9], Weights::Level, Inputs::Scaled);
     add("tiles".into(), [256, 65, 65], Weights::Level, Inputs::Mixed);
     add("columns-14336".into(), [14336, 2, 1], Weights::Level, Inputs::Mixed);
+    add("tiles-1280".into(), [1280, 65, 65], Weights::Level, Inputs::Mixed);
     // Among thousands of terms, the loss of many would pass for rounding.
-    add("columns-14336-last".into(), [14336, 8, 1], Weights::Level, Inputs::Single);
-    add("columns-14336-apart".into(), [14336, 2, 9], Weights::Level, Inputs::Single);
+    for first in 0..7 {
+        add(
+            format!("columns-14336-part-{first}"),
+            [14336, 8, 1],
+            Weights::Level,
+            Inputs::Sparse { each: 4, hands: 7, first },
+        );
+    }
+    add(
+        "columns-14336-batch-14".into(),
+        [14336, 17, 14],
+        Weights::Level,
+        Inputs::Sparse { each: 4, hands: 14, first: 0 },
+    );
     add("rows-513".into(), [block, 513, 1], Weights::Random, Inputs::Mixed);
     add("batch-513".into(), [block, 8, 513], Weights::Random, Inputs::Mixed);
     for (name, columns, times) in [
@@ -184,12 +198,15 @@ impl Trial {
             let mut order: Vec<_> =
                 (0..runs).map(|run| (if run + 1 == runs { 0 } else { random.bits() | 1 }, run)).collect();
             order.sort_unstable();
-            let (mut left, single) = (budget, ((index + 1) * columns - 1) / batch);
+            let mut left = budget;
             for (_, run) in order {
                 let (mut filled, mut times) = ([0f32; RUN], 1.0);
                 match self.inputs {
-                    Inputs::Single if single / RUN == run => filled[single % RUN] = 127.0,
-                    Inputs::Single => {}
+                    Inputs::Sparse { each, hands, first } => {
+                        let ends =
+                            (0..each).map(|round| (round * hands + first + index + 1) * columns / (each * hands) - 1);
+                        ends.filter(|end| end / RUN == run).for_each(|end| filled[end % RUN] = 127.0);
+                    }
                     Inputs::Mixed => {
                         filled.fill_with(|| (random.bits() % 7) as f32 - 3.0);
                         filled[random.bits() as usize % RUN] = [127.0, -127.0][random.bits() as usize % 2];

@@ -10,6 +10,8 @@ use crate::{Case, Random, RawWriter, Source, Task};
 pub const TYPE_KEY: &str = "ggufcheck.quantize";
 /// How the name of a tensor's importance ends.
 pub const IMPORTANCE: &str = ".importance";
+/// The tensor that holds a real model's weights.
+pub const REAL: &str = "real";
 
 /// Two of the longest blocks.
 const COLUMNS: usize = 512;
@@ -67,7 +69,7 @@ impl Weights {
 
     fn file(mut self) -> Vec<u8> {
         let (real, len) = (real_weights(), self.ty.block_len().max(32));
-        self.add("real", REAL_ROW_LEN, real.len() / REAL_ROW_LEN, |at, _| real[at], importance);
+        self.add(REAL, REAL_ROW_LEN, real.len() / REAL_ROW_LEN, |at, _| real[at], importance);
         if self.weighted {
             let ordinary = |_, random: &mut Random| 0.02 * bell(random);
             self.add("importance.zero", COLUMNS, 2, ordinary, |_, _| 0.0);

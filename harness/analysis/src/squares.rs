@@ -2,6 +2,8 @@
 
 use std::ops::Add;
 
+use crate::source::Exact;
+
 /// `sum` times the square of `unit`.
 #[derive(Clone, Copy, Default)]
 pub struct Squares {
@@ -26,6 +28,14 @@ impl Squares {
     pub fn of(numbers: impl Iterator<Item = f64> + Clone) -> Self {
         let unit = unit(numbers.clone());
         Self::new(numbers.map(|x| (x * unit.recip()).powi(2)).sum(), unit)
+    }
+
+    /// Those of differences, which may themselves be too large.
+    pub fn between(pairs: impl Iterator<Item = (Exact, Exact)> + Clone) -> Self {
+        match Self::of(pairs.clone().map(|(a, b)| a.minus(b))) {
+            whole if whole.sum.is_finite() => whole,
+            _ => Self::of(pairs.map(|(a, b)| a.nearest / 2.0 - b.nearest / 2.0)).times(4.0),
+        }
     }
 
     pub fn times(self, factor: f64) -> Self {

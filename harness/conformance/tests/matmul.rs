@@ -96,13 +96,23 @@ fn a_kernel_in_bf16_is_close() {
 }
 
 #[test]
-fn a_kernel_that_adds_up_in_f16_is_edge() {
-    for ty in [TensorType::F16, TensorType::Q4_0, TensorType::Q4_K] {
-        let report = report(Some(ty), |ty, columns, blocks, inputs| {
-            product(ty, columns, blocks, inputs, |_, row, input| {
-                row.iter().zip(input).fold(0.0, |sum, (weight, x)| f16::from_f32(sum + weight * x).to_f32())
-            })
-        });
+fn a_kernel_that_adds_up_in_16_bits_or_stops_at_the_largest_f16_is_edge() {
+    let in_f16: Kernel = |ty, columns, blocks, inputs| {
+        product(ty, columns, blocks, inputs, |_, row, input| {
+            row.iter().zip(input).fold(0.0, |sum, (weight, x)| f16::from_f32(sum + weight * x).to_f32())
+        })
+    };
+    let in_bf16: Kernel = |ty, columns, blocks, inputs| {
+        product(ty, columns, blocks, inputs, |_, row, input| {
+            let runs = row.chunks(RUN).zip(input.chunks(RUN));
+            runs.fold(0.0, |sum, (row, input)| gguf_exact::bf16::from_f32(sum + dot(row, input)).to_f32())
+        })
+    };
+    let saturating: Kernel = |ty, columns, blocks, inputs| {
+        product(ty, columns, blocks, inputs, |_, row, input| dot(row, input).clamp(-65504.0, 65504.0))
+    };
+    for (ty, kernel) in [(TensorType::Q4_0, in_f16), (TensorType::Q4_K, in_bf16), (TensorType::Q4_1, saturating)] {
+        let report = report(Some(ty), kernel);
         assert_eq!(report.grade(), Some(Grade::Edge), "{}", report.text());
     }
 }
@@ -184,7 +194,22 @@ fn each_kind_of_fault_is_caught() {
         right(ty, columns, blocks, &dequantize_to_vec(TensorType::Q8_0, &inputs).unwrap())
     };
     let long_row: Kernel = |ty, columns, blocks, inputs| {
-        product(ty, columns, blocks, inputs, |_, row, input| dot(&row[..row.len().min(8192)], input))
+        let mut inputs = inputs.to_vec();
+        if let (true, Some(lost)) = (inputs.len() == columns, inputs.get_mut(8192..8704)) {
+            lost.fill(0.0);
+        }
+        right(ty, columns, blocks, &inputs)
+    };
+    let long_tiles: Kernel = |ty, columns, blocks, inputs| match inputs.len() / columns {
+        ..=32 => right(ty, columns, blocks, inputs),
+        _ => product(ty, columns, blocks, inputs, |_, row, input| dot(&row[..256], input)),
+    };
+    // As short as a stalled sum, but no 16-bit number.
+    let short_extremes: Kernel = |ty, columns, blocks, inputs| {
+        product(ty, columns, blocks, inputs, |_, row, input| {
+            let is_extreme = input.iter().all(|x| x.abs() == 127.0);
+            dot(row, input) * if is_extreme { 0.9001 } else { 1.0 }
+        })
     };
     let no_high_bits: Kernel = |ty, columns, blocks, inputs| {
         let low = blocks.iter().enumerate().map(|(at, &byte)| if (2..6).contains(&(at % 22)) { 0 } else { byte });
@@ -215,7 +240,9 @@ fn each_kind_of_fault_is_caught() {
         (sign_of_128, TensorType::Q8_0, "extremes-short", Grade::Wrong, true),
         (f16_sum, TensorType::Q4_1, "inputs-4064", Grade::Edge, true),
         (lost_tiles, TensorType::Q4_K, "tiles", Grade::Wrong, true),
-        (long_row, TensorType::Q8_0, "columns-14336-last", Grade::Wrong, true),
+        (long_row, TensorType::Q6_K, "columns-14336-part-2", Grade::Wrong, true),
+        (long_tiles, TensorType::Q6_K, "tiles-1280", Grade::Wrong, true),
+        (short_extremes, TensorType::Q4_0, "extremes-long", Grade::Wrong, true),
         (repacked, TensorType::Q4_0, "lanes", Grade::Wrong, false),
         (no_high_bits, TensorType::Q5_0, "field-q", Grade::Wrong, false),
         (min_added, TensorType::Q4_K, "lanes", Grade::Wrong, false),

@@ -155,8 +155,8 @@ fn worst(a: &Source, b: &Source, row_len: u64, work: &Work) -> Result<Vec<WorstB
 fn measure(a: &Source, b: &Source, values: Range<u64>) -> Vec<[f64; 2]> {
     let point = |(a, b): (&[Exact], &[Exact])| {
         let largest = a.iter().map(|a| a.nearest.abs()).fold(0.0, |max, x| if x > max { x } else { max });
-        let errors = a.iter().zip(b).map(|(a, &b)| if a.matches(b) { 0.0 } else { a.minus(b) });
-        [largest, Squares::of(errors).root_mean(a.len() as u64)]
+        let differing = a.iter().copied().zip(b.iter().copied()).filter(|&(a, b)| !a.matches(b));
+        [largest, Squares::between(differing).root_mean(a.len() as u64)]
     };
     a.exact(values.clone()).chunks(BLOCK).zip(b.exact(values).chunks(BLOCK)).map(point).collect()
 }

@@ -110,7 +110,7 @@ impl Sums {
             differing,
             non_finite: differing - finite.clone().filter(differs).count() as u64,
             finite: finite.clone().count() as u64,
-            error_squares: Squares::of(errors.clone()),
+            error_squares: Squares::between(finite.clone()),
             a_squares: Squares::of(finite.map(|(a, _)| a.nearest)),
             weighted: None,
             largest: errors.map(f64::abs).fold(0.0, f64::max),

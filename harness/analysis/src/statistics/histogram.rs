@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::source::{STAGE, Source, Stage, stages};
+use crate::squares::unit;
 use crate::work::Work;
 
 /// Counts of the finite values in bins of equal width. The last bin includes `high`.
@@ -26,8 +27,10 @@ impl Histogram {
             return Ok(Self { low: f64::NAN, high: f64::NAN, counts: Vec::new() });
         }
         let bins = if low == high { 1 } else { bins };
-        // Halved, so that the width of any range of f64 is finite.
-        let scale = bins as f64 / (high / 2.0 - low / 2.0);
+        // So that the width of any range of f64 is finite, and its inverse too.
+        let shrink = unit([low, high].into_iter()).recip();
+        let scale = bins as f64 / (high * shrink - low * shrink);
+        let position = |x: f64| (x * shrink - low * shrink) * scale;
         let share = |values| {
             // Neighbours count apart, so that none waits for the last. One more bin takes what is not finite.
             let mut counts = vec![[0u32; 4]; bins + 1];
@@ -35,9 +38,9 @@ impl Histogram {
             for values in stages(values) {
                 let places = &mut places[..(values.end - values.start) as usize];
                 if source.ty.decodes_to_f32() {
-                    place(source.floats(values, stage), f64::from, low, scale, bins, places);
+                    place(source.floats(values, stage), f64::from, position, bins, places);
                 } else {
-                    place(&source.exact(values), |x| x.nearest, low, scale, bins, places);
+                    place(&source.exact(values), |x| x.nearest, position, bins, places);
                 }
                 let (fours, rest) = places.as_chunks::<4>();
                 fours.iter().for_each(|four| (0..4).for_each(|lane| counts[four[lane] as usize][lane] += 1));
@@ -60,13 +63,19 @@ impl Histogram {
 }
 
 /// The bin of each value, or `bins` if it is not finite.
-fn place<T: Copy>(values: &[T], wide: impl Fn(T) -> f64, low: f64, scale: f64, bins: usize, places: &mut [u32]) {
+fn place<T: Copy>(
+    values: &[T],
+    wide: impl Fn(T) -> f64,
+    position: impl Fn(f64) -> f64,
+    bins: usize,
+    places: &mut [u32],
+) {
     // Adding this leaves a whole number in the low bits, which unlike `as` is vectorized.
     const WHOLE: f64 = (1u64 << 52) as f64;
     let last = bins as f64 - 1.0;
     dispatch!(Level::new(), _ => for (place, &value) in places.iter_mut().zip(values) {
         let x = wide(value);
-        let bin = (x / 2.0 - low / 2.0) * scale;
+        let bin = position(x);
         let bin = if bin < last { bin.floor() } else { last };
         *place = (if x.is_finite() { bin } else { last + 1.0 } + WHOLE).to_bits() as u32;
     });

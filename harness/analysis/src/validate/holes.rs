@@ -1,14 +1,16 @@
 //! Telling the zeros that a download or a disk left from those that a model has by padding or pruning.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use gguf_exact::{TensorType, quantize};
+use gguf_exact::{Model, TensorType, quantize};
+use itertools::Itertools;
 
+use super::had_imatrix;
 use super::loader::in_layer;
 use super::zeros::{self, PAGE, Run};
 use crate::source::Source;
 use crate::weights::Catalog;
-use crate::{Problem, Severity, Text, plural};
+use crate::{Problem, Severity, Text, View, plural};
 
 /// The most zero bytes that dense data has in a row by chance.
 const SLACK: u64 = 32;
@@ -18,11 +20,26 @@ const MIB: u64 = 1 << 20;
 
 /// What is known of the whole model.
 pub struct Context<'a> {
-    pub catalog: Catalog<'a>,
-    pub had_imatrix: bool,
+    catalog: Catalog<'a>,
+    had_imatrix: bool,
+    /// Layers that are zero throughout, as newly added ones may be, and whether each lies in more than one shard.
+    untrained: HashMap<u64, bool>,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub fn of(model: &'a Model, shards: &[Vec<Source>]) -> Self {
+        let layers = shards.iter().flatten().filter_map(|source| Some((layer_of(source)?, source))).into_group_map();
+        let zero = layers.iter().filter(|(_, sources)| sources.iter().copied().all(zeros::is_all_zero));
+        let is_split =
+            |sources: &[&Source]| !sources.iter().map(|source| std::ptr::from_ref(source.tensor.file())).all_equal();
+        let mut untrained: HashMap<_, _> = zero.map(|(&layer, sources)| (layer, is_split(sources))).collect();
+        // Nobody more than doubles a model.
+        if 2 * untrained.len() > layers.len() {
+            untrained.clear();
+        }
+        Self { catalog: Catalog::new(model, View::Weights), had_imatrix: had_imatrix(model), untrained }
+    }
+
     /// Whether ggml's quantizer writes zeros as something else than zero bytes, as Q4_0's does without an imatrix.
     fn never_writes_zero_bytes(&self, ty: TensorType) -> bool {
         let (zeros, ones) = (vec![0.0; ty.block_len()], vec![1.0; ty.block_len()]);
@@ -83,17 +100,16 @@ impl<'a> Placed<'a> {
         self.run.start <= extent(source).start && extent(source).end <= self.run.end
     }
 
-    /// Whether it is just some layers that are zero throughout, as those are that were added to a model and not yet
-    /// trained. No download or disk heeds the edges of layers, but a writer may stop at one.
-    fn is_unused_layers(&self, live_layers: &HashSet<u64>) -> bool {
+    /// Whether it is just untrained layers. No download or disk heeds the edges of layers, but a writer may stop at one.
+    fn is_untrained(&self, context: &Context) -> bool {
         let layer =
-            |source: &&Source| layer_of(source).filter(|layer| self.covers(source) && !live_layers.contains(layer));
-        let layers: Option<HashSet<_>> = self.sources.iter().map(layer).collect();
-        layers.is_some_and(|layers| !self.reaches[1] || (layers.len() == 1 && !self.reaches[0]))
+            |source: &&Source| context.untrained.get_key_value(&layer_of(source).filter(|_| self.covers(source))?);
+        let Some(layers) = self.sources.iter().map(layer).collect::<Option<HashMap<_, _>>>() else { return false };
+        !self.reaches[1] || (layers.len() == 1 && !self.reaches[0]) || layers.values().any(|&&is_split| is_split)
     }
 
     /// Why no model has these zeros, if that can be said.
-    fn evidence(&self, context: &Context, live_layers: &HashSet<u64>) -> Option<String> {
+    fn evidence(&self, context: &Context) -> Option<String> {
         let (first, last) = (self.sources[0], self.sources[self.sources.len() - 1]);
         // Biases and half of each LoRA pair start their training as zeros.
         let weights = self.sources.iter().filter(|source| {
@@ -117,7 +133,7 @@ impl<'a> Placed<'a> {
 
         Some(if let Some(source) = quantized.filter(|_| !is_rows) {
             format!("ggml's {} quantizer never writes zero bytes", source.ty)
-        } else if self.is_unused_layers(live_layers) {
+        } else if self.is_untrained(context) {
             return None;
         } else if let Some(norm) = norm.filter(|_| weights.clone().count() > 1) {
             format!("they include the norm \"{}\"", Text::new(norm.tensor.name()))
@@ -197,12 +213,9 @@ pub fn problems<'a>(
     let mut by_offset: Vec<_> = sources.iter().filter(|source| source.len() > 0).collect();
     by_offset.sort_by_key(|source| source.offset_of(0));
     runs.sort_by_key(|run| run.start);
-    let zero_offsets: HashSet<_> = zero.iter().map(|source| source.tensor.offset()).collect();
-    let live = by_offset.iter().filter(|source| !zero_offsets.contains(&source.tensor.offset()));
-    let live_layers = live.filter_map(|source| layer_of(source)).collect();
     let (mut holes, mut others) = (Vec::new(), Vec::new());
     for placed in zeros::join(Vec::new(), runs).into_iter().filter_map(|run| Placed::new(run, &by_offset)) {
-        match placed.evidence(context, &live_layers) {
+        match placed.evidence(context) {
             Some(evidence) => {
                 holes.push((placed, format!("{evidence}, so this is an unfinished download or lost data")))
             }

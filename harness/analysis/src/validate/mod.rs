@@ -30,9 +30,8 @@ pub use self::structure::Ggml;
 pub(crate) use self::structure::Structure;
 use crate::open::path_of;
 use crate::source::Source;
-use crate::weights::Catalog;
 use crate::work::Work;
-use crate::{Error, Imatrix, Problem, Progress, Result, Severity, Text, View, Watch, open_partial};
+use crate::{Error, Imatrix, Problem, Progress, Result, Severity, Text, Watch, open_partial};
 
 /// What a check found.
 #[derive(Clone, Debug, Serialize)]
@@ -127,7 +126,7 @@ fn report(model: &Model, faults: &[gguf_exact::Error], options: Options, progres
     let lengths = || shards.iter().flatten().map(Source::len);
     let at_start = |_| progress(0.0);
     let work = Work::new(if options.original.is_some() { &at_start } else { progress }, lengths());
-    let context = holes::Context { catalog: Catalog::new(model, View::Weights), had_imatrix: had_imatrix(model) };
+    let context = holes::Context::of(model, &shards);
     let is_whole = faults.iter().all(|fault| matches!(fault.cause(), Cause::TruncatedData { .. }));
     let by_the_loader = || {
         let kind = is_whole.then(|| Kind::of(model));

@@ -88,11 +88,29 @@ fn a_layer_of_zeros_is_sound_unless_the_zeros_end_inside_one_or_are_all_that_is_
     let roles = ["attn_norm", "attn_q", "ffn_norm", "ffn_up"];
     let names: Vec<_> = (0..4).flat_map(|layer| roles.map(|role| format!("blk.{layer}.{role}.weight"))).collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
-    for (zero, is_sound) in [(0..4, true), (4..12, true), (12..16, true), (4..7, false), (3..8, false), (8..16, false)]
+    for (zero, is_sound) in
+        [(0..4, true), (4..12, true), (12..16, true), (4..7, false), (3..8, false), (8..16, false), (0..12, false)]
     {
         let writer = named(&names, |name| names[zero.clone()].contains(&name));
         let expected = if is_sound { ["warning zero-tensor"] } else { HOLE };
         assert_eq!(Folder::new().model("m", &writer).findings("m"), expected, "{zero:?}");
+    }
+}
+
+#[test]
+fn a_shard_may_lie_inside_untrained_layers() {
+    for (zero, is_sound) in [(3..9, true), (4..8, false)] {
+        let folder = Folder::new();
+        for number in 1..=3 {
+            let (name, mut writer) = shard(number, 3, 12);
+            for at in 4 * (number - 1)..4 * number {
+                let values = if zero.contains(&at) { vec![0.0; 4096] } else { noise(at.into(), 4096) };
+                let name = format!("blk.{}.{}.weight", at / 3, ["attn_q", "attn_k", "ffn_up"][usize::from(at) % 3]);
+                writer.tensor(name, TensorType::F32, &[64, 64], &f32_bytes(&values)).unwrap();
+            }
+            folder.model(&name, &writer);
+        }
+        assert_eq!(folder.findings("m-00001-of-00003.gguf").contains(&HOLE[0].into()), !is_sound);
     }
 }
 

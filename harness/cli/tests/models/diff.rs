@@ -53,6 +53,17 @@ fn figures_are_right_for_f64_whose_squares_are_out_of_range() {
 }
 
 #[test]
+fn figures_are_right_at_the_ends_of_f64() {
+    let side = |values: [f64; 4]| model(TensorType::F64, &[4], &values.map(f64::to_le_bytes).concat());
+    let (folder, huge) = (Folder::new(), 2f64.powi(1023));
+    folder.model("a", &side([huge, 0.0, 0.0, 0.0])).model("b", &side([-huge, 0.0, 0.0, 0.0]));
+    assert_has(&folder.run("diff a b --json").json()["overall"], json!({"rms": huge, "relative": 2.0}));
+    folder.model("a", &side([-1e-320, -1e-320, -1e-320, 1e-320]));
+    let json = folder.run("inspect a --tensor w --json").json();
+    assert_eq!(json["statistics"]["histogram"]["counts"][0], 3);
+}
+
+#[test]
 fn differing_blocks_are_shown_field_by_field() {
     let mut codes = [1; 32];
     codes[5] = 9;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use gguf_exact::{Field, FloatClass, Kind, TensorType, dequantize_rows_to_vec};
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use serde::Serialize;
 
 use super::Grade;
@@ -19,6 +19,11 @@ const MOSTLY_LOST: f64 = 2.0 / 3.0;
 /// A column that has no importance counts for this share of the mean one, so that it cannot hold just anything.
 const LEAST_IMPORTANCE: f64 = 1.0 / 64.0;
 
+/// A code misses if its neighbour is nearer by this share of a step, which rounding a scale cannot explain.
+const CLEAR_MISS: f32 = 0.2;
+/// Misses of any right design fall both ways alike. In the 3,072 real weights, this is five times what chance gives.
+const MOST_LEAN: f64 = 3.0 / 32.0;
+
 /// Values to quantize.
 #[derive(Clone, Copy)]
 pub struct Weights<'a> {
@@ -30,6 +35,8 @@ pub struct Weights<'a> {
     pub values: &'a [f32],
     /// A number for each column.
     pub importance: Option<&'a [f32]>,
+    /// Whether they are a model's. Made-up ones repeat, and so do a right quantizer's errors on them.
+    pub are_real: bool,
 }
 
 /// How a quantizer's blocks differ from the reference's.
@@ -45,6 +52,8 @@ pub struct OtherBlocks {
     pub errors: [f64; 2],
     /// The fields that differ in the wrong blocks, or if there are none in any.
     pub fields: BTreeSet<&'static str>,
+    /// Whether many codes miss the nearest one, and mostly to the same side.
+    pub leans: bool,
     /// Whether they are just the blocks that ggml makes without the importance.
     pub ignores_importance: bool,
     /// The first of those blocks.
@@ -54,7 +63,7 @@ pub struct OtherBlocks {
 impl OtherBlocks {
     /// Compares blocks of the right size. Where the reference has none, they need only decode near their input.
     pub fn of(weights: Weights, right: Option<&[u8]>, actual: &[u8]) -> gguf_exact::Result<Self> {
-        let Weights { ty, columns, values, importance } = weights;
+        let Weights { ty, columns, values, importance, are_real } = weights;
         let (len, size) = (ty.block_len(), ty.standalone_bytes());
         let decode = |blocks| dequantize_rows_to_vec::<f32>(ty, blocks, columns);
         let (ours, theirs) = (right.map(decode).transpose()?, decode(actual)?);
@@ -63,7 +72,11 @@ impl OtherBlocks {
         let weight = |at: usize| {
             importance.filter(|_| mean > 0.0).map_or(1.0, |all| f64::from(all[at % columns]) / mean + LEAST_IMPORTANCE)
         };
-        let mut found = Self { blocks: values.len() / len, ..Self::default() };
+        let leans = right
+            .as_ref()
+            .filter(|_| are_real)
+            .is_some_and(|right| lean(ty, values, &actual).abs() > MOST_LEAN + lean(ty, values, right).abs());
+        let mut found = Self { blocks: values.len() / len, leans, ..Self::default() };
         for (index, block) in actual.chunks(size).enumerate() {
             let sum = |square: &dyn Fn(usize) -> f64| {
                 (index * len..(index + 1) * len).map(|at| weight(at) * square(at).powi(2)).sum::<f64>()
@@ -113,7 +126,7 @@ impl OtherBlocks {
     pub fn grade(&self) -> Grade {
         match (self.differing, self.wrong) {
             (0, _) => Grade::Exact,
-            (_, 0) => Grade::Close,
+            (_, 0) if !self.leans => Grade::Close,
             _ => Grade::Wrong,
         }
     }
@@ -141,6 +154,35 @@ fn allowed(ty: TensorType, [energy, peak]: [f64; 2], reference: Option<f64>) -> 
     let short_of_zeros =
         if usual < MOSTLY_LOST * energy { usual.midpoint(energy).midpoint(energy) } else { f64::INFINITY };
     (WORST_LUCK * usual).max(half_steps).min(short_of_zeros)
+}
+
+/// The share of values whose code should have been higher, less that of those whose code should have been lower.
+/// Formats with few levels are left out, since a design may well leave one of those unused.
+fn lean(ty: TensorType, values: &[f32], blocks: &[u8]) -> f64 {
+    let is_code = |field: &&Field| matches!(field.kind, Kind::Code) && field.bits() >= 4;
+    let Some(codes) = ty.fields().iter().find(is_code) else { return 0.0 };
+    let of_block = |(block, values): (&[u8], &[f32])| {
+        let [lower, own, higher] = [-1, 0, 1].map(|by| {
+            let mut moved = block.to_vec();
+            for item in 0..codes.count {
+                codes.set(
+                    &mut moved,
+                    item,
+                    codes.get(block, item).saturating_add_signed(by).min((1 << codes.bits()) - 1),
+                );
+            }
+            dequantize_rows_to_vec::<f32>(ty, &moved, ty.block_len()).expect("it is one block")
+        });
+        let misses = |other: &[f32]| {
+            let is_miss = |(x, own, other): &(&f32, &f32, &f32)| {
+                (*x - *own).abs() - (*x - *other).abs() > CLEAR_MISS * (*own - *other).abs()
+            };
+            izip!(values, &own, other).filter(is_miss).count() as f64
+        };
+        misses(&higher) - misses(&lower)
+    };
+    let blocks = blocks.chunks(ty.standalone_bytes()).zip(values.chunks(ty.block_len()));
+    blocks.filter(|(block, _)| coarseness(ty, Some(block)) == 0.0).map(of_block).sum::<f64>() / values.len() as f64
 }
 
 /// One step of the reference's scale as a share of it, if it is subnormal. Such a scale may round either way.

@@ -112,6 +112,15 @@ impl Report {
             .collect()
     }
 
+    /// A tally, in which what the policy allows is not called a failure.
+    pub(super) fn in_words<'a>(&self, outcomes: impl IntoIterator<Item = &'a Outcome>) -> String {
+        let (allowed, others): (Vec<_>, Vec<_>) =
+            outcomes.into_iter().partition(|it| self.policy.allows(it) && !self.objects_to(it));
+        let parts =
+            [(others.len(), Tally::of(others).to_string()), (allowed.len(), format!("{} allowed", allowed.len()))];
+        parts.into_iter().filter(|(count, _)| *count > 0).map(|(_, words)| words).join(", ")
+    }
+
     fn row(&self, name: impl ToString, outcomes: &[&Outcome]) -> Row {
         let compared =
             |reference| outcomes.iter().filter(|it| it.references.contains(&reference)).map(|it| it.values).sum();
@@ -130,7 +139,7 @@ impl Report {
             name: name.to_string(),
             grade: grades.values().max().copied(),
             grades: grades.into_iter().collect(),
-            result: tally.to_string(),
+            result: self.in_words(outcomes.iter().copied()),
             tally,
             values: self.references.keys().map(|&reference| (reference, compared(reference))).collect(),
         }

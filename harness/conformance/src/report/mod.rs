@@ -121,14 +121,7 @@ impl Report {
         };
         let gaps = Some(self.not_covered()).filter(|gaps| !gaps.is_empty());
         let gaps = gaps.map(|gaps| format!("; not covered: {}", gaps.join("; "))).unwrap_or_default();
-        let (allowed, others): (Vec<_>, Vec<_>) =
-            self.outcomes.iter().partition(|it| self.policy.allows(it) && !self.objects_to(it));
-        let total = match (allowed.len(), others.len()) {
-            (0, 0) => "no trials".into(),
-            (0, _) => Tally::of(others).to_string(),
-            (count, 0) => format!("{count} allowed"),
-            (count, _) => format!("{}, {count} allowed", Tally::of(others)),
-        };
+        let total = if self.outcomes.is_empty() { "no trials".into() } else { self.in_words(&self.outcomes) };
         format!("{}: {total}; {values}{gaps}", self.ruling.summary)
     }
 

@@ -18,6 +18,7 @@ use crate::{Cause, Failure, Finding, Grade, Outcome, Status, TensorType};
 
 /// No formula takes more roundings than this, with one for the product and one for storing the sum.
 const ROUNDINGS: f64 = 7.0;
+const NARROW: [Arithmetic; 2] = [Arithmetic::F16, Arithmetic::Bf16];
 
 pub struct Matmul;
 
@@ -72,28 +73,31 @@ impl<'a> Request<'a> {
     /// Grades a sum that differs. A kernel in f16 or bf16 rounds each weight and product, and its result.
     fn grade(&self, row: usize, live: &[(usize, f64)], [right, given]: [f64; 2]) -> Grade {
         let Rows { ty, columns, bytes } = self.rows;
-        let (mut size, mut is_plain, mut f16_sum) = (0.0, live.len() == 1, 0.0);
+        let (mut size, mut is_plain, mut narrow_sums) = (0.0, live.len() == 1, NARROW.map(|it| (it, 0.0)));
         for &(column, x) in live {
             let block = &bytes[(row * columns + column) / ty.block_len() * ty.block_bytes()..][..ty.block_bytes()];
             let term = |term: &Term| term.value(block, column % ty.block_len());
             size += extent(ty.expression(), &|leaf| vec![term(leaf)]).0 * x.abs();
             is_plain = is_plain && never_rounds(ty.expression(), &term);
-            f16_sum = Arithmetic::F16.round(f16_sum + ty.expression().evaluate(&term, &|exact| exact) * x);
+            let product = ty.expression().evaluate(&term, &|exact| exact) * x;
+            narrow_sums = narrow_sums.map(|(arithmetic, sum)| (arithmetic, arithmetic.round(sum + product)));
         }
         let (error, bound) = ((given - right).abs(), ROUNDINGS * Arithmetic::Bf16.relative_error() * size);
-        // An f16 that is 2,048 times its terms stops growing. Adding one term at a time is the order that loses most.
-        let stalls = f16_sum.is_finite() && (f16_sum - right).abs() > bound;
-        let is_stalled = stalls && (f16_sum.min(right) - bound..=f16_sum.max(right) + bound).contains(&given);
+        // A 16-bit sum that is far larger than its terms stops growing. Adding one at a time is the order that loses most.
+        let is_stalled = narrow_sums.into_iter().any(|(arithmetic, sum)| {
+            let lost = (sum - right).abs();
+            lost.is_finite() && lost > bound && error <= lost + bound && arithmetic.holds(given)
+        });
         let is_close = match is_plain {
             // One product of exact factors leaves nothing to round but itself.
-            true => [Arithmetic::F16, Arithmetic::Bf16].iter().any(|arithmetic| arithmetic.round(right) == given),
+            true => NARROW.iter().any(|arithmetic| arithmetic.round(right) == given),
             false => error <= bound,
         };
         let run_sum = live.iter().map(|(_, x)| x.abs()).take(RUN).sum::<f64>();
-        match given.is_finite() {
-            true if is_close => Grade::Close,
-            true if is_stalled => Grade::Edge,
-            false if size.max(run_sum) > LARGEST_F16 => Grade::Edge,
+        let overflows = size.max(run_sum) > LARGEST_F16 && (!given.is_finite() || given.abs() == LARGEST_F16);
+        match (is_close, overflows || is_stalled) {
+            (true, _) => Grade::Close,
+            (_, true) => Grade::Edge,
             _ => Grade::Wrong,
         }
     }
@@ -237,7 +241,7 @@ fn finding(failures: &[&Outcome]) -> Finding {
     let (cause, how) = match grade {
         Some(Grade::Close) => (Cause::Arithmetic, "within the rounding of f16 or bf16 arithmetic".into()),
         Some(Grade::Edge) => {
-            (Cause::Arithmetic, format!("wrong only where inputs or sums are too large for f16{place}"))
+            (Cause::Arithmetic, format!("wrong only where inputs or sums are too large for 16 bits{place}"))
         }
         _ if place.is_empty() => (Cause::Unknown, "the sums are not ggml's, or have the wrong size".into()),
         _ if fields.is_empty() => (Cause::Unknown, format!("wrong sums{place}")),

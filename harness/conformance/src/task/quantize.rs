@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use gguf_exact::{Gguf, quantize};
 use ggufcheck_corpus::Case;
-use ggufcheck_corpus::weights::IMPORTANCE;
+use ggufcheck_corpus::weights::{IMPORTANCE, REAL};
 use itertools::Itertools;
 
 use super::Examiner;
@@ -67,6 +67,7 @@ impl Request {
             columns: self.columns,
             values: &self.values,
             importance: self.importance.as_deref(),
+            are_real: judge.expected().tensors()[index].name.0 == REAL,
         };
         let ignores_importance = self.importance.is_some() && self.ours(None).is_some_and(|plain| *plain == *given);
         let found = OtherBlocks { ignores_importance, ..OtherBlocks::of(weights, right.as_deref(), &given)? };
@@ -127,7 +128,7 @@ impl Examiner for Quantize {
             let (request, name) = (Request::of(judge.file, tensor)?, tensor.name.0.to_string());
             let most_rows = match &*name {
                 _ if !small => usize::MAX,
-                "real" if !judge.case.weighted || request.ty.needs_importance() => 1,
+                REAL if !judge.case.weighted || request.ty.needs_importance() => 1,
                 _ if !is_sample || judge.case.weighted != name.starts_with("importance") => continue,
                 "ties" if request.ty == TensorType::Q4_0 => 15,
                 "carry" | "three-rows-of-one-block" => usize::MAX,
@@ -168,16 +169,20 @@ fn finding(failures: &[&Outcome]) -> Finding {
     };
     // The other tensors are made to trip quantizers, and say nothing of how good one is.
     let ratios = failures.iter().filter_map(|outcome| match &outcome.status {
-        Status::Fail(Failure::OtherBlocks(found)) if outcome.trial.ends_with("/real") => {
+        Status::Fail(Failure::OtherBlocks(found)) if outcome.trial.ends_with(REAL) => {
             Some(found.errors[0] / found.errors[1])
         }
         _ => None,
     });
-    let ratio =
-        ratios.reduce(f64::max).map(|ratio| format!(", with {:.3} times ggml's error on real weights", ratio.sqrt()));
+    let ratio = ratios
+        .reduce(f64::max)
+        .map(|ratio| format!(", with {:.3} times ggml's RMS error on real weights", ratio.sqrt()));
     let ratio = ratio.unwrap_or_default();
     let (cause, how) = match of_worst.map(|found| found.wrong).sum1::<usize>() {
         None => (Cause::Unknown, "the blocks are not ggml's, or have the wrong size".into()),
+        Some(0) if worst == Some(Grade::Wrong) => {
+            (Cause::Arithmetic, format!("codes are rounded to one side, not to the nearest{ratio}"))
+        }
         Some(0) => (Cause::Arithmetic, format!("other blocks that are about as good{ratio}{differ}")),
         Some(wrong) => {
             let cause = if fields.len() == 1 && ty.fields().len() > 1 { Cause::Field } else { Cause::Unknown };

@@ -72,6 +72,15 @@ fn ties_that_go_the_other_way_are_close() {
 }
 
 #[test]
+fn rounding_that_leans_one_way_is_wrong_and_rounding_that_is_only_noisy_is_not() {
+    let leaning = q8(Q8 { round: |value| (value - 0.25).round(), ..RIGHT });
+    assert_graded(&leaning, Grade::Wrong, "real");
+    let noisy = q8(Q8 { round: |value| (value + [-0.25, 0.25][(value.to_bits() >> 9) as usize % 2]).round(), ..RIGHT });
+    let real = noisy.outcomes.iter().find(|outcome| outcome.trial == "quantize/q8_0/real").unwrap();
+    assert_eq!(real.grade, Some(Grade::Close));
+}
+
+#[test]
 fn a_fused_multiply_add_is_close() {
     let port = |is_fused: bool| {
         run(TensorType::Q4_0, move |columns, values, importance| {
@@ -178,7 +187,7 @@ fn right_quantizers_of_other_designs_are_close() {
         (0..values.len() / 32).flat_map(block).collect()
     });
     assert_graded(&symmetric, Grade::Close, "real");
-    assert!(symmetric.findings()[0].title.contains("times ggml's error"), "{}", symmetric.text());
+    assert!(symmetric.findings()[0].title.contains("times ggml's RMS error"), "{}", symmetric.text());
 
     // Q4_K from each sub-block's least and largest value, with no search.
     let ty = TensorType::Q4_K;
