@@ -26,8 +26,11 @@ impl Squares {
     }
 
     pub fn of(numbers: impl Iterator<Item = f64> + Clone) -> Self {
-        let unit = unit(numbers.clone());
-        Self::new(numbers.map(|x| (x * unit.recip()).powi(2)).sum(), unit)
+        let in_unit = |unit: f64| Self::new(numbers.clone().map(|x| (x / unit).powi(2)).sum(), unit);
+        match in_unit(1.0) {
+            plain if (1e-200..1e200).contains(&plain.sum) => plain,
+            _ => in_unit(unit(numbers.clone())),
+        }
     }
 
     /// Those of differences, which may themselves be too large.

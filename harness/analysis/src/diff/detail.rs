@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
 use gguf_exact::Model;
 use itertools::Itertools;
 use serde::Serialize;
@@ -9,7 +10,7 @@ use serde::Serialize;
 use super::median::median;
 use super::{BLOCK, Options, Requantized, Rounding, comparable};
 use crate::recipe::Recipe;
-use crate::source::{Exact, Source};
+use crate::source::{Exact, Source, Stage};
 use crate::squares::Squares;
 use crate::statistics::{PASSES, Statistics};
 use crate::weights::Catalog;
@@ -153,10 +154,32 @@ fn worst(a: &Source, b: &Source, row_len: u64, work: &Work) -> Result<Vec<WorstB
 
 /// For each block, A's largest magnitude and the RMS difference.
 fn measure(a: &Source, b: &Source, values: Range<u64>) -> Vec<[f64; 2]> {
+    if a.ty.decodes_to_f32() && b.ty.decodes_to_f32() {
+        let (stage_a, stage_b) = (&mut Stage::default(), &mut Stage::default());
+        if let Some(points) = measure_finite(a.floats(values.clone(), stage_a), b.floats(values.clone(), stage_b)) {
+            return points;
+        }
+    }
     let point = |(a, b): (&[Exact], &[Exact])| {
         let largest = a.iter().map(|a| a.nearest.abs()).fold(0.0, |max, x| if x > max { x } else { max });
         let differing = a.iter().copied().zip(b.iter().copied()).filter(|&(a, b)| !a.matches(b));
         [largest, Squares::between(differing).root_mean(a.len() as u64)]
     };
     a.exact(values.clone()).chunks(BLOCK).zip(b.exact(values).chunks(BLOCK)).map(point).collect()
+}
+
+/// The vectorized way, which gives up unless the values are finite and fill their blocks.
+fn measure_finite(a: &[f32], b: &[f32]) -> Option<Vec<[f64; 2]>> {
+    let ((a, []), (b, [])) = (a.as_chunks::<BLOCK>(), b.as_chunks::<BLOCK>()) else { return None };
+    let mut points = vec![[0.0; 2]; a.len()];
+    dispatch!(Level::new(), _ => for ((a, b), point) in a.iter().zip(b).zip(&mut points) {
+        let (mut largest, mut squares) = (0, [0.0; 8]);
+        for lane in 0..BLOCK {
+            // Magnitudes sort as their bits do.
+            largest = a[lane].abs().to_bits().max(largest);
+            squares[lane % 8] += (f64::from(a[lane]) - f64::from(b[lane])).powi(2);
+        }
+        *point = [f32::from_bits(largest).into(), (squares.iter().sum::<f64>() / BLOCK as f64).sqrt()];
+    });
+    points.iter().all(|[_, rms]| rms.is_finite()).then_some(points)
 }

@@ -102,18 +102,23 @@ impl Sums {
 
     fn of_any(a: &[Exact], b: &[Exact]) -> Self {
         let pairs = a.iter().copied().zip(b.iter().copied());
-        let finite = pairs.clone().filter(|(a, b)| a.nearest.is_finite() && b.nearest.is_finite());
-        let (errors, differs) = (finite.clone().map(|(a, b)| a.minus(b)), |(a, b): &(Exact, Exact)| !a.matches(*b));
-        let differing = pairs.filter(differs).count() as u64;
+        let is_finite = |(a, b): &(Exact, Exact)| a.nearest.is_finite() && b.nearest.is_finite();
+        let mut sums = Self { n_values: a.len() as u64, ..Self::default() };
+        for pair @ (a, b) in pairs.clone() {
+            let (differs, error) = (u64::from(!a.matches(b)), a.minus(b).abs());
+            sums.differing += differs;
+            if is_finite(&pair) {
+                sums.finite += 1;
+                sums.largest = if error > sums.largest { error } else { sums.largest };
+            } else {
+                sums.non_finite += differs;
+            }
+        }
+        let finite = pairs.filter(is_finite);
         Self {
-            n_values: a.len() as u64,
-            differing,
-            non_finite: differing - finite.clone().filter(differs).count() as u64,
-            finite: finite.clone().count() as u64,
             error_squares: Squares::between(finite.clone()),
             a_squares: Squares::of(finite.map(|(a, _)| a.nearest)),
-            weighted: None,
-            largest: errors.map(f64::abs).fold(0.0, f64::max),
+            ..sums
         }
     }
 
