@@ -7,63 +7,23 @@ import argparse
 import json
 import math
 import os
-import re
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
-from typing import Any, TypeVar
+from typing import Any
 
 import gguf
 import gguf_exact
 import numpy as np
+from large import print_large
 from numpy.typing import NDArray
+from timing import Times, mean_of, print_table, race, row, timed
 
 CORPUS = Path(__file__).resolve().parents[2] / "corpus" / "files" / "values"
-# With gpt2, 3 GB in Q4_K_M and 8 GB in F16.
-COPIES = 32
-Ours = TypeVar("Ours")
-Peer = TypeVar("Peer")
-
-
-@dataclass(frozen=True)
-class Times:
-    """In seconds."""
-
-    ours: float
-    peer: float
-
-
-def timed(job: Callable[[], Ours]) -> tuple[float, Ours]:
-    start = time.perf_counter()
-    result = job()
-    return time.perf_counter() - start, result
-
-
-def race(
-    ours: Callable[[], Ours], peer: Callable[[], Peer], agree: Callable[[Ours, Peer], bool], seconds: float
-) -> Times:
-    """Takes turns for about this long, after a first turn whose outputs are compared."""
-    (our_best, our_output), (peer_best, peer_output) = timed(ours), timed(peer)
-    if not agree(our_output, peer_output):
-        raise RuntimeError(f"the outputs of {ours} and {peer} differ")
-    del our_output, peer_output
-    deadline = time.perf_counter() + seconds
-    while True:
-        our_best = min(our_best, *(timed(ours)[0] for _ in range(3)))
-        if time.perf_counter() + peer_best > deadline:
-            return Times(our_best, peer_best)
-        peer_best = min(peer_best, timed(peer)[0])
-
-
-def mean_of(each: list[Times]) -> Times:
-    return Times(geometric_mean(times.ours for times in each), geometric_mean(times.peer for times in each))
 
 
 def run(*command: str | Path, status: int = 0) -> bytes:
@@ -280,72 +240,6 @@ def time_quantize(n_rows: int, row_len: int, seconds: float) -> Times:
         )
         each.append(race(ours, peer, np.array_equal, seconds))
     return mean_of(each)
-
-
-def repeat(model: Path, out: Path) -> Path:
-    """A large model with the same weights many times over."""
-    tensors = gguf_exact.read(model).tensors
-    gguf_exact.write(out, {}, {f"{copy}.{tensor.name}": tensor for copy in range(COPIES) for tensor in tensors})
-    return out
-
-
-def private_memory(process: int) -> int:
-    """In KiB, with its children's. Mapped files do not count, since the system can drop their pages."""
-    try:
-        own = re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
-        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
-    except OSError:
-        return 0
-    return sum(map(int, own)) + sum(private_memory(int(child)) for child in children)
-
-
-def watch(*command: str | Path, status: int = 0) -> tuple[float, int]:
-    """The seconds of one run, and the most memory that it was seen to have."""
-    start, peak = time.perf_counter(), 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak = max(peak, private_memory(process.pid))
-            time.sleep(0.005)
-    if process.returncode != status:
-        raise RuntimeError(f"{command} exited with {process.returncode}")
-    return time.perf_counter() - start, peak
-
-
-def print_large(ggufcheck: Path, original: Path, model: Path, folder: Path) -> None:
-    original, model = repeat(original, folder / "large-original.gguf"), repeat(model, folder / "large.gguf")
-    weights = sum(math.prod(tensor.shape) for tensor in gguf_exact.read(model).tensors)
-    os.sync()
-    runs = {
-        "`validate`": watch(ggufcheck, "validate", model),
-        "`validate --original`": watch(ggufcheck, "validate", model, "--original", original),
-        "`diff` against F16": watch(ggufcheck, "diff", original, model, status=1),
-        "`verify`, with both references": watch(ggufcheck, "verify", model),
-    }
-    original.unlink()
-    runs["`export` as bf16"] = watch(ggufcheck, "export", model, "-o", folder / "large.safetensors", "--dtype", "bf16")
-    title = f"{weights / 1e9:.1f} billion weights in {model.stat().st_size / 1e9:.1f} GB"
-    rows = (
-        [job, duration(seconds), f"{weights / seconds / 1e6:,.0f}", f"{peak / 1024:.0f} MiB"]
-        for job, (seconds, peak) in runs.items()
-    )
-    print_table([title, "Time", "Million weights a second", "Peak memory"], rows)
-
-
-def duration(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}"
-
-
-def row(job: str, peer: str, times: Times) -> list[str]:
-    ratio = times.peer / times.ours
-    shown = f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.2f}x"
-    return [job, duration(times.ours), f"{duration(times.peer)}, {peer}", shown]
-
-
-def print_table(columns: list[str], rows: Iterable[list[str]]) -> None:
-    for cells in (columns, ["---"] * len(columns), *rows):
-        print("|", " | ".join(cells), "|")
-    print(flush=True)
 
 
 def main() -> None:
