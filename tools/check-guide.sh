@@ -3,8 +3,13 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# The copy has a target folder of its own, which is kept so that only this workspace's crates are built again.
-work=${CARGO_TARGET_DIR:-$PWD/target}/guide
+target=${CARGO_TARGET_DIR:-$PWD/target}
+work=$target/guide
+# The copy has a target folder of its own. It starts as ours, so that only this workspace's crates are built again.
+if [ ! -d "$work/target" ] && [ -d "$target/debug" ]; then
+    mkdir -p "$work/target/debug"
+    cp -Rp "$target"/debug/{.fingerprint,build,deps} "$work/target/debug"
+fi
 rm -rf "$work/tree"
 mkdir -p "$work/tree"
 git ls-files -z --cached --others --exclude-standard | tar --null --files-from - -c | tar -xm -C "$work/tree"
