@@ -84,6 +84,11 @@ impl Codebook {
                 x86::pick_avx512(avx512, scaled, *codes(bytes, 0)),
                 x86::pick_avx512(avx512, scaled, *codes(bytes, 4)),
             ];
+        } else if let Some(avx2) = bytes.simd.level().as_avx2() {
+            // A bf16 holds any signed byte, and needs no conversion.
+            let table = table!(|byte| table!(|code| self.floats[code].to_le_bytes()[2 + byte]));
+            let [low, high] = x86::pick_nibbles_avx2(avx2, table, *bytes);
+            return [*(scale * f32x16::load_array(bytes.simd, low)), *(scale * f32x16::load_array(bytes.simd, high))];
         }
         [self.scaled(bytes, 0, scale), self.scaled(bytes, 4, scale)]
     }

@@ -84,6 +84,23 @@ kernel!(
 );
 
 kernel!(
+    /// Picks by the low nibbles, then by the high ones, from sixteen bf16 that are given as their low and high bytes.
+    #[inline(always)]
+    pub fn pick_nibbles_avx2(avx2: Avx2, table: [[u8; 16]; 2], bytes: [u8; 16]) -> [Row; 2] {
+        let twice = |bytes: [u8; 16]| _mm256_broadcastsi128_si256(bytemuck::cast(bytes));
+        // Bytes `i` and `i + 8` come to share lane `i`.
+        let (first, second) = (0x0B03_0A02_0901_0800, 0x0F07_0E06_0D05_0C04);
+        let paired = _mm256_shuffle_epi8(twice(bytes), _mm256_setr_epi64x(first, first, second, second));
+        let nibbles =
+            _mm256_and_si256(_mm256_srlv_epi64(paired, _mm256_setr_epi64x(0, 4, 0, 4)), _mm256_set1_epi8(0xF));
+        let (low, high) =
+            (_mm256_shuffle_epi8(twice(table[0]), nibbles), _mm256_shuffle_epi8(twice(table[1]), nibbles));
+        let part = |pairs| [_mm256_slli_epi32::<16>(pairs), _mm256_and_si256(pairs, _mm256_set1_epi32(-1 << 16))];
+        bytemuck::cast([part(_mm256_unpacklo_epi8(low, high)), part(_mm256_unpackhi_epi8(low, high))])
+    }
+);
+
+kernel!(
     /// Shuffles across the halves of a register are dear, so the halves are loaded into place.
     #[inline(always)]
     pub fn transpose_avx2(avx2: Avx2, rows: &[Row; 16]) -> [Row; 16] {

@@ -24,7 +24,8 @@ const E4M3: Float = Float::signed("e4m3", 4, 3, |bits| match bits & 0x7F {
 fn decode<S: Simd>(simd: S, bytes: &[u8; 16]) -> Row {
     let (low, high) = load::<S, i8x16<S>>(simd, bytes, 0).widen();
     let small = (low.combine(high).bitcast::<u16x16<S>>() << 7) & 0xBF80;
-    *(halves((small & 0x7FFF).simd_eq(0x3F80).select(u16x16::splat(simd, 0x7E00), small)) * 256.0)
+    // Only a NaN, whose bits are all set, carries into that zero.
+    *(halves(small | ((small + 0x80) & 0x4000)) * 256.0)
 }
 
 /// What is too large becomes the greatest number.
