@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use gguf_exact::{Gguf, SimdLevel, TensorType};
 use ggufcheck_corpus::{Case, Task};
 use ggufcheck_reference::Reference;
@@ -105,8 +105,13 @@ impl Suite {
     pub fn run(&self, filter: &str, progress: impl Fn(usize, usize) + Sync) -> Result<Report> {
         let lower = filter.to_lowercase();
         let report = self.run_where(&|trial| trial.to_lowercase().contains(&lower), &progress)?;
-        ensure!(!report.outcomes.is_empty(), "no trial has {filter:?} in its name");
-        Ok(report)
+        if !report.outcomes.is_empty() {
+            return Ok(report);
+        }
+        match self.cases.iter().find(|case| case.name.to_lowercase().contains(&lower)) {
+            Some(case) => bail!("{filter:?} picks only tasks or types that were not declared, as in {}", case.name),
+            None => bail!("no trial has {filter:?} in its name"),
+        }
     }
 
     /// The names of the trials that the subjects take, among the cases that `is_wanted` picks.

@@ -99,7 +99,7 @@ fn a_verdict_that_is_not_ggmls_is_caught() {
 #[test]
 fn readers_of_files_get_no_graph_trials() {
     let error = Suite::of(Ours(gguf_exact::SimdLevel::best())).run("graph/", |_, _| {}).unwrap_err();
-    assert_eq!(error.to_string(), r#"no trial has "graph/" in its name"#);
+    assert!(error.to_string().starts_with(r#""graph/" picks only tasks or types that were not declared"#), "{error}");
 }
 
 /// A trial asks only for a refusal, so this shows that each is for the fault that the case is named for.
