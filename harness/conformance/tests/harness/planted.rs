@@ -220,6 +220,21 @@ fn faults_in_every_type_and_arithmetic_are_wrong_and_named() {
 }
 
 #[test]
+fn values_that_are_lost_for_their_size_are_not_called_unwritten() {
+    for ty in [TensorType::F8_E4M3, TensorType::F16] {
+        for (lost, blank) in [(400.0..f32::MAX, f32::NAN), (0.0..0.02, 0.0), (1.0..1.1, 0.0)] {
+            let lose = move |value: f32| if lost.contains(&value.abs()) { blank } else { value };
+            let sized =
+                fault("some sizes are lost", &[], move |port, it| port.decode(ty, it).into_iter().map(&lose).collect());
+            let found = finding(ty, &sized, Arithmetic::F32);
+            assert_ne!(found.cause, Cause::Incomplete, "{}", found.title);
+        }
+        let tail = of_blocks(ty).into_iter().find(|fault| fault.name == "the last block is left out").unwrap();
+        assert_eq!(finding(ty, &tail, Arithmetic::F32).cause, Cause::Incomplete);
+    }
+}
+
+#[test]
 fn a_finding_says_what_is_misread_and_shows_a_block() {
     let title = |ty: TensorType, name: &str| {
         finding(ty, faults(ty).iter().find(|fault| fault.name == name).unwrap(), Arithmetic::F32)

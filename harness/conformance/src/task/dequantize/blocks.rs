@@ -125,5 +125,12 @@ pub fn unwritten(evidence: &Evidence) -> Option<Explanation> {
     let writes_some = copies > 0 || evidence.spots.iter().any(|spot| !spot.is_wrong && spot.actual() != 0.0);
     let is_most = 2 * (blank + copies) > blocks.values().filter(|spots| spots[0].is_wrong).count();
     let how = if blank > copies { "some blocks are left unwritten" } else { "some blocks repeat another's values" };
-    (is_plain && writes_some && is_most).then(|| (Cause::Incomplete, Vec::new(), how.into()))
+    let is_by_place = is_plain && (ty.block_len() > 1 || copies > 0 || !goes_by_size(evidence));
+    (is_by_place && writes_some && is_most).then(|| (Cause::Incomplete, Vec::new(), how.into()))
+}
+
+/// Whether the wrong values of a plain type lie in one or two ranges, as when the smallest or the largest are lost.
+fn goes_by_size(evidence: &Evidence) -> bool {
+    let by_size = evidence.spots.iter().sorted_by_cached_key(|spot| spot.right().expected.abs().to_bits());
+    by_size.map(|spot| spot.is_wrong).dedup().count() <= 4
 }
