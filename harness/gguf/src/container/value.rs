@@ -281,10 +281,15 @@ impl<'a> Iterator for Items<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Value<'a>> {
-        let item = match self.0.items {
-            _ if self.0.is_empty() => return None,
+        let item = match &mut self.0.items {
+            _ if self.0.len == 0 => return None,
             Source::Listed(values) => values[0],
-            Source::InFile(cursor) => Value::read(cursor, self.0.item_type).expect("arrays are checked on opening"),
+            // Vocabularies are long, so a string is read and stepped over at once.
+            Source::InFile(cursor) if self.0.item_type == ValueType::String => {
+                self.0.len -= 1;
+                return Some(Value::String(cursor.string().expect("arrays are checked on opening")));
+            }
+            Source::InFile(cursor) => Value::read(*cursor, self.0.item_type).expect("arrays are checked on opening"),
         };
         self.0.advance(1);
         Some(item)

@@ -16,6 +16,9 @@ pub struct Levels {
 pub struct Codebook {
     levels: [i8; 16],
     pub floats: Row,
+    /// The low bytes and the high ones. A bf16 holds any signed byte, and needs no conversion.
+    #[cfg(target_arch = "x86_64")]
+    bf16: [[u8; 16]; 2],
 }
 
 impl Levels {
@@ -71,7 +74,13 @@ impl Levels {
 
 impl Codebook {
     pub const fn new(table: &[u8; 16]) -> Self {
-        Self { levels: bytemuck::must_cast(*table), floats: table!(|code| table[code].cast_signed() as f32) }
+        let floats: Row = table!(|code| table[code].cast_signed() as f32);
+        Self {
+            levels: bytemuck::must_cast(*table),
+            floats,
+            #[cfg(target_arch = "x86_64")]
+            bf16: table!(|byte| table!(|code| floats[code].to_le_bytes()[2 + byte])),
+        }
     }
 
     /// `level * scale` for the low nibbles, then for the high ones.
@@ -85,9 +94,7 @@ impl Codebook {
                 x86::pick_avx512(avx512, scaled, *codes(bytes, 4)),
             ];
         } else if let Some(avx2) = bytes.simd.level().as_avx2() {
-            // A bf16 holds any signed byte, and needs no conversion.
-            let table = table!(|byte| table!(|code| self.floats[code].to_le_bytes()[2 + byte]));
-            let [low, high] = x86::pick_nibbles_avx2(avx2, table, *bytes);
+            let [low, high] = x86::pick_nibbles_avx2(avx2, self.bf16, *bytes);
             return [*(scale * f32x16::load_array(bytes.simd, low)), *(scale * f32x16::load_array(bytes.simd, high))];
         }
         [self.scaled(bytes, 0, scale), self.scaled(bytes, 4, scale)]
