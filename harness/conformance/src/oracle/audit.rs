@@ -4,8 +4,7 @@ use ggufcheck_corpus::Case;
 use ggufcheck_reference::{quirk, quirks};
 
 use super::RecordedOracle;
-use crate::record::Records;
-use crate::record::references_of;
+use crate::record::{Records, references_of};
 
 /// Every disagreement that `quirks.toml` does not explain, and every entry there that explains nothing.
 pub fn audit(cases: &[Case], records: &Records) -> Vec<String> {

@@ -169,7 +169,7 @@ fn finding(failures: &[&Outcome]) -> Finding {
     };
     // The other tensors are made to trip quantizers, and say nothing of how good one is.
     let ratios = failures.iter().filter_map(|outcome| match &outcome.status {
-        Status::Fail(Failure::OtherBlocks(found)) if outcome.trial.ends_with(REAL) => {
+        Status::Fail(Failure::OtherBlocks(found)) if outcome.trial.rsplit('/').next() == Some(REAL) => {
             Some(found.errors[0] / found.errors[1])
         }
         _ => None,

@@ -18,8 +18,7 @@ use crate::compare::{Dtype, Scope};
 use crate::files::{Workspace, write_whole};
 use crate::judge::Judge;
 use crate::oracle::{Oracle, RecordedOracle};
-use crate::record::Records;
-use crate::record::references_of;
+use crate::record::{Records, references_of};
 use crate::task::{self, Vector};
 
 /// In the small set, a file beyond this size is compressed, and one with more tensors than this is left out.
